@@ -1,0 +1,1 @@
+"""Global and dense alignment of frames to the reference."""

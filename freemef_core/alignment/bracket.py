@@ -1,0 +1,82 @@
+"""Align every frame of a bracket to the reference, at working size."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ..frame import ExposureStack
+from ..progress import Progress, silent
+from .camera import camera_field
+from .warp import positions, sample
+
+SMALLEST_SIDE = 32  # optical flow needs a few patches each way
+NOISE_FLOOR = 0.004  # of a frame's white
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """Two answers to where a frame's content lies, as fields at working size."""
+
+    camera: np.ndarray  # follows the camera alone, so it holds where the reference is clipped
+    dense: np.ndarray  # follows moving things too, and can be badly wrong
+
+    def parting(self) -> np.ndarray:
+        """The distance between the two, in pixels."""
+        return cv2.magnitude(*cv2.split(self.dense - self.camera))
+
+
+def no_alignment(stack: ExposureStack) -> list[Alignment]:
+    still = np.zeros((*stack.previews[0].shape[:2], 2), np.float32)
+    return [Alignment(still, still)] * len(stack.frames)
+
+
+def align_bracket(stack: ExposureStack, progress: Progress = silent) -> list[Alignment]:
+    """Work outwards from the reference, each way.
+
+    Far exposures share little with the reference, so each frame is matched against an anchor: the
+    reference, with what it lost to clipping or noise filled in from the frames already aligned.
+    """
+    alignments = no_alignment(stack)
+    if min(stack.previews[0].shape[:2]) < SMALLEST_SIDE:
+        return alignments
+    whites = [float(frame.clip.min()) * 2**-stop for frame, stop in zip(stack.frames, stack.stops, strict=True)]
+
+    def radiance(i: int) -> np.ndarray:
+        return stack.frames[i].light(stack.previews[i]) * np.float32(2 ** -stack.stops[i])
+
+    done = 1
+    for direction, end in ((-1, -1), (1, len(whites))):
+        anchor = radiance(stack.reference)
+        for i in range(stack.reference + direction, end, direction):
+            previous, current = i - direction, radiance(i)
+            shared = NOISE_FLOOR * max(whites[i], whites[previous]), min(whites[i], whites[previous])
+            alignments[i] = _align_pair(*_comparable(anchor, current, *shared), alignments[previous].camera)
+            if i + direction != end:
+                where = positions(alignments[i].camera)
+                warped = np.stack([sample(plane, where, cv2.INTER_LINEAR) for plane in current])
+                if direction < 0:
+                    anchor = np.where(anchor > 0.95 * whites[previous], np.maximum(anchor, warped), anchor)
+                else:
+                    anchor = np.where(np.maximum(anchor, warped) < 2 * shared[0], warped, anchor)
+            done += 1
+            progress(done / len(whites))
+    return alignments
+
+
+def _comparable(anchor: np.ndarray, current: np.ndarray, floor: float, ceiling: float) -> tuple[np.ndarray, np.ndarray]:
+    """Both as grey uint8 on one logarithmic scale, cut to the range that both recorded."""
+    target, moving = (
+        np.log1p(np.minimum(image, ceiling).sum(0) / np.float32(3 * floor)) for image in (anchor, current)
+    )
+    gain = 255 / max(float(target.max()), 0.5)
+    return cv2.convertScaleAbs(target, alpha=gain), cv2.convertScaleAbs(moving, alpha=gain)
+
+
+def _align_pair(target: np.ndarray, moving: np.ndarray, start: np.ndarray) -> Alignment:
+    camera = camera_field(target, moving, start)
+    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    flow.setPatchStride(4)
+    flow.setGradientDescentIterations(16)
+    rest = flow.calc(target, sample(moving, positions(camera), cv2.INTER_LINEAR), None)  # type: ignore[call-overload]
+    return Alignment(camera, rest + sample(camera, positions(rest), cv2.INTER_LINEAR))

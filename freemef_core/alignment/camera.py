@@ -1,0 +1,110 @@
+"""The camera's own motion between two pictures: a homography, plus smooth parallax and lens distortion."""
+
+import cv2
+import numpy as np
+
+from .warp import positions, sample
+
+FEWEST_POINTS = 12
+CELLS = 6  # bumps of the smooth field along the longer side
+NODE_STEP = 8  # the field is computed on a grid this many pixels apart
+
+
+def camera_field(target: np.ndarray, moving: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """The field from `target` to `moving`, two grey uint8 pictures of equal exposure.
+
+    `start` is the best guess so far, and the answer when the pictures show too little.
+    """
+    # Faint corners count too, so that a plain wall outvotes the patterned coat in front of it.
+    spacing = max(5, max(target.shape) // 55)
+    corners = cv2.goodFeaturesToTrack(cv2.GaussianBlur(target, (3, 3), 0), 1000, 0.0005, spacing, blockSize=5)
+    if corners is None or len(corners) < FEWEST_POINTS:
+        return start
+    points = corners[:, 0]
+    source, found = _track(target, moving, points, start, levels=4)
+    homography, agreeing = _homography(source, found)
+    if agreeing < 0.3 * len(points) and (leap := _match_features(target, moving)) is not None:
+        retry = _homography(*_track(target, moving, points, _field(leap, target.shape), levels=2))
+        homography, agreeing = max((homography, agreeing), retry, key=lambda fit: fit[1])
+    if homography is None:
+        return start
+
+    # Tracking is exact only for small shifts with no rotation, so track again from the first answer.
+    source, found = _track(target, moving, points, _field(homography, target.shape), levels=1)
+    if len(source) < FEWEST_POINTS:
+        return start
+    bumps, miss = _smooth_rest(source, found - _project(homography, source), target.shape)
+    if np.median(np.linalg.norm(found - source, axis=1)) < 1.3 * np.median(miss) + 0.01:
+        return np.zeros_like(start)  # a tripod: resampling would only cost sharpness
+    return _field(homography, target.shape, bumps)
+
+
+def _track(
+    target: np.ndarray, moving: np.ndarray, points: np.ndarray, guess: np.ndarray, levels: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The points that could be followed, and where they are in `moving`."""
+    warped = sample(moving, positions(guess)) if guess.any() else moving
+    moved, tracked, error = cv2.calcOpticalFlowPyrLK(
+        target, warped, points, points.copy(), winSize=(15, 15), maxLevel=levels
+    )
+    found = moved + sample(guess, moved[None], cv2.INTER_LINEAR)[0]
+    kept = (tracked[:, 0] == 1) & ((found > 3) & (found < np.array(target.shape[::-1]) - 4)).all(1)
+    if kept.any():
+        kept &= error[:, 0] < 2.5 * np.median(error[kept]) + 1
+    return points[kept], found[kept]
+
+
+def _homography(source: np.ndarray, found: np.ndarray, tolerance: float = 1.5) -> tuple[np.ndarray | None, int]:
+    """The homography that most points agree on, if a handheld camera could have made it, and how many do."""
+    if len(source) < FEWEST_POINTS:
+        return None, 0
+    homography, inliers = cv2.findHomography(source, found, cv2.RANSAC, tolerance)
+    if homography is None or inliers.sum() < FEWEST_POINTS:
+        return None, 0
+    stretch = np.linalg.svd(homography[:2, :2], compute_uv=False)
+    if np.abs(stretch - 1).max() > 0.25 or np.abs(homography[2, :2]).sum() * source.max() > 0.25:
+        return None, 0
+    return homography, int(inliers.sum())
+
+
+def _match_features(target: np.ndarray, moving: np.ndarray) -> np.ndarray | None:
+    """A rough homography for leaps and turns that are too large to track."""
+    orb = cv2.ORB.create(1000, nlevels=3, fastThreshold=10)
+    (here, ours), (there, theirs) = orb.detectAndCompute(target, None), orb.detectAndCompute(moving, None)
+    if not here or not there:
+        return None
+    pairs = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(ours, theirs)
+    source = np.array([here[pair.queryIdx].pt for pair in pairs])
+    return _homography(source, np.array([there[pair.trainIdx].pt for pair in pairs]), tolerance=4.0)[0]
+
+
+def _smooth_rest(points: np.ndarray, rest: np.ndarray, size: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Fit bumps to what the homography left, ignoring points that move on their own. Also gives each point's miss."""
+    across, down = _bumps(points[:, 0], size[1], size), _bumps(points[:, 1], size[0], size)
+    basis = (down[:, :, None] * across[:, None, :]).reshape(len(points), -1)
+    miss = np.linalg.norm(rest, axis=1)
+    for tolerance in (2.0, 1.0, 0.6, 0.4, 0.3):
+        weighted = basis.T / (1 + (miss / tolerance) ** 2) ** 2
+        heights = np.linalg.solve(weighted @ basis + 0.07 * np.eye(basis.shape[1]), weighted @ rest)
+        miss = np.linalg.norm(rest - basis @ heights, axis=1)
+    return heights.reshape(down.shape[1], across.shape[1], 2), miss
+
+
+def _bumps(coordinates: np.ndarray, side: int, size: tuple[int, ...]) -> np.ndarray:
+    cell = max(size) / CELLS
+    centres = np.linspace(0, side, round(side / cell) + 1)
+    return np.exp(-0.5 * ((coordinates[:, None] - centres) / cell) ** 2)
+
+
+def _project(homography: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return cv2.perspectiveTransform(points.reshape(1, -1, 2), homography).reshape(points.shape)
+
+
+def _field(homography: np.ndarray, size: tuple[int, ...], bumps: np.ndarray | None = None) -> np.ndarray:
+    y, x = ((np.arange(-1, side // NODE_STEP + 2) + 0.5) * NODE_STEP - 0.5 for side in size)
+    nodes = np.dstack(np.meshgrid(x, y))
+    field = _project(homography, nodes) - nodes
+    if bumps is not None:
+        field += np.einsum("yi,ijc,xj->yxc", _bumps(y, size[0], size), bumps, _bumps(x, size[1], size), optimize=True)
+    field = cv2.resize(field.astype(np.float32), None, fx=NODE_STEP, fy=NODE_STEP, interpolation=cv2.INTER_LINEAR)
+    return np.ascontiguousarray(field[NODE_STEP : NODE_STEP + size[0], NODE_STEP : NODE_STEP + size[1]])

@@ -1,0 +1,28 @@
+"""The `freemef` command. Each subcommand imports the heavy libraries only once its arguments have been checked."""
+
+import argparse
+from collections.abc import Sequence
+
+from .. import __version__
+from ..errors import FreeMEFError
+from . import batch, demo, fuse, train
+from .terminal import say
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="freemef", description="Fuse exposures of one scene into one clean picture.")
+    parser.add_argument("--version", action="version", version=f"freemef {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, module in {"fuse": fuse, "batch": batch, "demo": demo, "train": train}.items():
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    options = parser.parse_args(arguments)
+    try:
+        options.run(options)
+    except FreeMEFError as error:
+        say(f"freemef: {error}")
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,46 @@
+"""Fuse one bracket."""
+
+import glob
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..errors import FreeMEFError
+from ..files.formats import pictures_in
+from ..sample import sample_paths
+from .shared import Job, add_shared_arguments
+from .terminal import progress_bar, say
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="*", metavar="FILE", help="the exposures in any order, or their folder")
+    add("--sample", action="store_true", help="fuse the rendered sample bracket instead")
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        action="append",
+        required=True,
+        metavar="OUT",
+        help=".jpg, .png, .tif or .exr; may be repeated",
+    )
+    add("--mask", type=Path, metavar="FILE", help="a picture that is white where one frame alone is to be used")
+    add("--mask-frame", metavar="FILE", help="that frame (default: the reference)")
+    add_shared_arguments(parser)
+
+
+def run(options: Namespace) -> None:
+    if options.sample == bool(options.files):
+        raise FreeMEFError("Give either the files to fuse or --sample.")
+    files = sample_paths() if options.sample else [path for name in options.files for path in _expand(name)]
+    with progress_bar() as progress:
+        for notice in Job(options).run(files, options.output, progress, options.mask, options.mask_frame):
+            say(notice)
+
+
+def _expand(name: str) -> list[Path]:
+    """A file, a folder's pictures, or a wildcard's matches, since Windows shells pass those on unexpanded."""
+    path = Path(name)
+    if path.is_dir():
+        return pictures_in(path)
+    return [path] if path.exists() else [Path(match) for match in sorted(glob.glob(name))] or [path]

@@ -1,0 +1,93 @@
+"""One exposure, and a bracket of them.
+
+Pixels are arrays shaped (height, width, 3) in RGB order. Light is linear, float32 and shaped
+(3, height, width). A frame's own light is 1 at its white; radiance is 1 at the reference's white.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+# Alignment and the bundled network run on at most this many pixels: 24 MP shrinks to 1000 x 667.
+WORKING_PIXELS = 800_000
+
+
+@dataclass(frozen=True, eq=False)
+class Metadata:
+    """What the camera recorded. `exposure` is in stops, up to a constant that all frames share."""
+
+    exposure: float | None = None
+    exif: bytes = b""
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """An upright picture at its file's depth, with what it takes to read it as light."""
+
+    name: str
+    pixels: np.ndarray  # uint8 or uint16
+    table: np.ndarray  # (3, codes): each channel's code to light
+    clip: np.ndarray  # (3,): the light above which a channel cannot be trusted
+    primaries: np.ndarray = field(default_factory=lambda: np.eye(3))  # this frame's RGB to Rec.709
+    valid: np.ndarray | None = None  # (height, width) uint8: 0 where the frame holds no data
+    metadata: Metadata = Metadata()
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Height and width."""
+        return self.pixels.shape[0], self.pixels.shape[1]
+
+    def valid_at(self, scale: int) -> np.ndarray:
+        """Where the frame holds data once it is shrunk by `scale`, as booleans."""
+        if self.valid is None:
+            return np.ones([round(side * (1 / scale)) for side in self.size], bool)
+        return shrink(self.valid * np.uint8(255), scale) == 255
+
+    def light(self, pixels: np.ndarray) -> np.ndarray:
+        """Look up pixels that were cut, shrunk or warped from this frame's."""
+        light = np.empty((3, *pixels.shape[:2]), np.float32)
+        for plane, table, out in zip(cv2.split(pixels), self.table, light, strict=True):
+            if pixels.dtype == np.uint8:
+                cv2.LUT(plane, table, out)
+            else:
+                table.take(plane, out=out, mode="clip")
+        return light
+
+
+@dataclass(frozen=True, eq=False)
+class ExposureStack:
+    """A bracket, sorted dark to bright."""
+
+    frames: tuple[Frame, ...]
+    previews: tuple[np.ndarray, ...]  # each frame's pixels at working size
+    stops: tuple[float, ...]  # relative to the reference
+    reference: int
+    stated_stops: tuple[float, ...] | None  # from EXIF or the user; None when the stops are estimated
+    notices: tuple[str, ...] = ()
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Height and width."""
+        return self.frames[0].size
+
+    @property
+    def supports(self) -> list[int]:
+        """Every frame but the reference, dark to bright."""
+        return [i for i in range(len(self.frames)) if i != self.reference]
+
+    @property
+    def scale(self) -> int:
+        """Full size over working size."""
+        return working_scale(*self.size)
+
+
+def working_scale(height: int, width: int) -> int:
+    """A whole factor, since shrinking by one is several times faster and keeps the two grids in step."""
+    return math.ceil(math.sqrt(height * width / WORKING_PIXELS))
+
+
+def shrink(image: np.ndarray, scale: int) -> np.ndarray:
+    """Average blocks of `scale` x `scale` pixels."""
+    return image if scale == 1 else cv2.resize(image, None, fx=1 / scale, fy=1 / scale, interpolation=cv2.INTER_AREA)

@@ -1,0 +1,85 @@
+"""Find, recognise, load and save models."""
+
+import json
+import os
+import pickle
+from collections.abc import Mapping
+from importlib import resources
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from .errors import FreeMEFError
+from .files.atomic import replacing
+from .network.picture import PictureNetwork, from_authors_layout
+from .network.weighing import WeighingNetwork
+
+BUNDLED = "bundled"
+FORMAT_VERSION = 1
+
+Model = WeighingNetwork | PictureNetwork
+
+
+def load_model(name: str | os.PathLike[str] = BUNDLED) -> Model:
+    """Load "bundled", a safetensors or .pth file, or hf://OWNER/REPO/FILE. The file's tensors say which network it is."""
+    path = _locate(name)
+    try:
+        tensors = _read_tensors(path)
+        model: Model
+        if "G.output.weight" in tensors:
+            model, tensors = PictureNetwork(), from_authors_layout(tensors)
+        else:
+            width, fine = tensors["coarsen.weight"].shape[:2]
+            model = WeighingNetwork(fine, width)
+        model.load_state_dict(tensors)
+    except (safetensors.SafetensorError, pickle.UnpicklingError, EOFError, OSError, *_WRONG_CONTENTS):
+        raise FreeMEFError(
+            f"{path.name} is not a FreeMEF model. Use the bundled one, one from `freemef train`, or the authors' FreeMEF.pth."
+        ) from None
+    return model.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload, no-any-return]
+
+
+def save_model(tensors: Mapping[str, Tensor], path: Path, training: Mapping[str, object]) -> None:
+    """Write the bundled kind of network, with a record of how it was trained."""
+    metadata = {"freemef_format": str(FORMAT_VERSION), "training": json.dumps(training)}
+    with replacing(path) as draft:
+        draft.write_bytes(safetensors.torch.save({name: x.cpu().contiguous() for name, x in tensors.items()}, metadata))
+
+
+# What unpickling, or reading a state dict, raises when a file holds something else.
+_WRONG_CONTENTS = (RuntimeError, LookupError, ValueError, TypeError, AttributeError)
+
+
+def _locate(name: str | os.PathLike[str]) -> Path:
+    if name == BUNDLED:
+        return Path(str(resources.files(__package__) / "weights" / "freemef.safetensors"))
+    if isinstance(name, str) and name.startswith("hf://"):
+        return _download(name)
+    if not Path(name).is_file():
+        raise FreeMEFError(f"There is no model file {name}. Give {BUNDLED}, a file's path, or hf://OWNER/REPO/FILE.")
+    return Path(name)
+
+
+def _download(name: str) -> Path:
+    import huggingface_hub  # slow to import, and seldom needed
+
+    parts = name.removeprefix("hf://").split("/", 2)
+    if len(parts) < 3 or not all(parts):
+        raise FreeMEFError(f"{name} does not name a file. Write hf://OWNER/REPO/FILE.")
+    try:
+        return Path(huggingface_hub.hf_hub_download("/".join(parts[:2]), parts[2]))
+    except Exception as error:  # the HTTP library under huggingface_hub, and so its errors, changes between releases
+        cause = str(error).strip().partition("\n")[0]
+        raise FreeMEFError(f"{name} cannot be fetched ({cause}). Check the name and your connection.") from error
+
+
+def _read_tensors(path: Path) -> dict[str, Tensor]:
+    if path.suffix.lower() != ".safetensors":
+        stored = torch.load(path, map_location="cpu", weights_only=True)
+        return dict(stored.get("params", stored))  # the authors' results come from `params`, not `params_ema`
+    with safetensors.safe_open(path, "pt") as file:
+        if int((file.metadata() or {}).get("freemef_format", FORMAT_VERSION)) > FORMAT_VERSION:
+            raise FreeMEFError(f"{path.name} was made by a newer FreeMEF. Update FreeMEF to use it.")
+    return safetensors.torch.load_file(path)

@@ -1,0 +1,94 @@
+"""The Global Feature Guided Block: EAHA, then AFFN."""
+
+import torch
+from einops import rearrange
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .layers import ChannelNorm, conv, depthwise, separable
+from .strips import Strip, assemble, in_strips
+
+
+class ExtremeAwareAttention(nn.Module):
+    """EAHA: channel attention whose query comes from the guide wherever the features are extreme.
+
+    The attention matrix needs only sums over pixels, so strips give the whole picture's result.
+    """
+
+    def __init__(self, width: int, heads: int, separable_extremity: bool) -> None:
+        super().__init__()
+        self.temperature = nn.Parameter(torch.ones(heads, 1, 1))
+        self.extremity = separable(width, width) if separable_extremity else depthwise(width)
+        self.base_query = separable(width, width)
+        self.guide_query = separable(width, width)
+        self.key_value = separable(width, 2 * width)
+        self.out = conv(width, width, 1)
+
+    def gather(self, x: Tensor, guide: Tensor, strip: Strip) -> tuple[Tensor, Tensor]:
+        """A strip's values, and its share of the sums: q kᵀ, then the squared norms of q and k as two more columns."""
+        query = torch.lerp(self.base_query(x), self.guide_query(guide), self.extremity(x).sigmoid())
+        key, value = strip.trim(self.key_value(guide)).chunk(2, 1)
+        q, k = (rearrange(part, "b c h w -> b (h w) c").float() for part in (strip.trim(query), key))
+        with torch.autocast(q.device.type, enabled=False):
+            return value, torch.cat([q.mT @ k, (q * q).sum(1)[..., None], (k * k).sum(1)[..., None]], 2)
+
+    def mixing(self, sums: Tensor) -> Tensor:
+        """The (b, c, c) matrix that takes each pixel's values to the layer's output."""
+        query_norm, key_norm = sums[..., -2:].clamp(min=1e-24).sqrt().unbind(2)
+        cosines = sums[..., :-2] / query_norm[:, :, None] / key_norm[:, None, :]
+        head = torch.arange(sums.shape[1], device=sums.device) * len(self.temperature) // sums.shape[1]
+        scores = (cosines * self.temperature[head, 0]).masked_fill(head[:, None] != head, -torch.inf)
+        return self.out.weight.flatten(1) @ scores.softmax(2)
+
+
+class AffineFeedForward(nn.Module):
+    """AFFN: a gated unit, scaled and shifted by what the guide looks like overall."""
+
+    def __init__(self, width: int, hidden: int, affine_first: bool) -> None:
+        super().__init__()
+        self.affine_first = affine_first
+        modulated = width if affine_first else hidden
+        self.affine = nn.Sequential(
+            conv(width, hidden, 1, bias=True), nn.ReLU(), conv(hidden, 2 * modulated, 1, bias=True)
+        )
+        self.expand = separable(width, 2 * hidden)
+        self.out = conv(hidden, width, 1)
+
+    def forward(self, x: Tensor, mean_guide: Tensor) -> Tensor:
+        gamma, beta = self.affine(mean_guide).chunk(2, 1)
+        a, b = self.expand(torch.addcmul(beta, x, 1 + gamma) if self.affine_first else x).chunk(2, 1)
+        gated = functional.gelu(a.contiguous(memory_format=torch.channels_last)) * b
+        return self.out(gated if self.affine_first else torch.addcmul(beta, gated, 1 + gamma))
+
+
+class GuidedBlock(nn.Module):
+    """`as_released` picks the authors' released arithmetic over the paper's description of it."""
+
+    def __init__(self, width: int, heads: int, expansion: float, as_released: bool) -> None:
+        super().__init__()
+        self.guide_norm = ChannelNorm(width)
+        self.eaha_norm = ChannelNorm(width)
+        self.eaha = ExtremeAwareAttention(width, heads, separable_extremity=not as_released)
+        self.affn_norm = ChannelNorm(width)
+        self.affn = AffineFeedForward(width, int(width * expansion), affine_first=not as_released)
+
+    def forward(self, x: Tensor, guide: Tensor) -> Tensor:
+        sums, guide_sums = [], []
+
+        def gather(strip: Strip) -> Tensor:
+            normed_guide = self.guide_norm(strip.cut(guide))
+            value, share = self.eaha.gather(self.eaha_norm(strip.cut(x)), normed_guide, strip)
+            sums.append(share)
+            guide_sums.append(strip.trim(normed_guide).sum((2, 3), keepdim=True, dtype=torch.float32))
+            return value
+
+        values = assemble(gather, x, halo=1)
+        mixing = self.eaha.mixing(torch.stack(sums).sum(0))
+        mean_guide = torch.stack(guide_sums).sum(0) / (x.shape[2] * x.shape[3])
+
+        def finish(x: Tensor, values: Tensor) -> Tensor:
+            attended = rearrange(values, "b c h w -> b (h w) c") @ mixing.mT
+            x = x + rearrange(attended, "b (h w) c -> b c h w", w=x.shape[3])
+            return x + self.affn(self.affn_norm(x), mean_guide)
+
+        return in_strips(finish, x, values, halo=1)

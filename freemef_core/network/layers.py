@@ -1,0 +1,36 @@
+"""Small layers that both networks use."""
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .strips import in_strips
+
+
+def conv(inputs: int, outputs: int, size: int = 3, *, bias: bool = False) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, size, padding=size // 2, bias=bias)
+
+
+def depthwise(channels: int, *, bias: bool = False) -> nn.Conv2d:
+    return nn.Conv2d(channels, channels, 3, padding=1, groups=channels, bias=bias)
+
+
+def separable(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(conv(inputs, outputs, 1), depthwise(outputs))
+
+
+class ChannelNorm(nn.LayerNorm):
+    """LayerNorm over each pixel's channels."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        weight, bias = self.weight.to(x.dtype), self.bias.to(x.dtype)
+        return functional.layer_norm(x.permute(0, 2, 3, 1), self.normalized_shape, weight, bias).permute(0, 3, 1, 2)
+
+
+class FeatureExtraction(nn.Sequential):
+    """The paper's FEM."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__(conv(inputs, width), nn.ReLU(), conv(width, width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return in_strips(super().forward, x, halo=2)

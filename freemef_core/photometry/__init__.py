@@ -1,0 +1,1 @@
+"""From codes to light: camera curve, stops and the choice of reference."""

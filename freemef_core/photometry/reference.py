@@ -1,0 +1,34 @@
+"""Choose the frame whose moment and geometry the result keeps."""
+
+from itertools import pairwise
+
+import cv2
+import numpy as np
+
+from ..frame import ExposureStack
+
+
+def best_reference(stack: ExposureStack) -> int:
+    """A sharp frame that loses little to clipping and noise."""
+    step = max(1, max(stack.previews[0].shape) // 500)
+    levels = [
+        (frame.light(np.ascontiguousarray(pixels[::step, ::step])) / frame.clip[:, None, None]).max(0)
+        for frame, pixels in zip(stack.frames, stack.previews, strict=True)
+    ]
+    # Where things move, clipping in the reference is lost for good, while noise is only ugly.
+    clipped = np.array([(level >= 1).mean() for level in levels])
+    noisy = np.array([(0.01 / (0.01 + level)).mean() for level in levels])
+    missing = np.array([0 if frame.valid is None else (frame.valid == 0).mean() for frame in stack.frames])
+    pairs = zip(pairwise(levels), np.diff(stack.stops), strict=True)
+    sharpness = np.cumsum([0, *(_sharpness_gain(dark, bright, step) for (dark, bright), step in pairs)])
+    return int(np.argmin(2 * clipped + noisy + 2 * missing - 0.5 * sharpness))
+
+
+def _sharpness_gain(dark: np.ndarray, bright: np.ndarray, stops: float) -> float:
+    """Log ratio of the two frames' strongest edges, in the range that they share. Small ratios count as none."""
+    strengths = []
+    for level in (dark * np.float32(2**stops), bright):
+        smooth = cv2.GaussianBlur(np.sqrt(level.clip(0.05, 1)), (3, 3), 0)
+        strengths.append(np.sqrt(np.mean(cv2.Laplacian(smooth, cv2.CV_32F) ** 4)) ** 0.5 + 0.005)
+    ratio = np.log(strengths[1] / strengths[0])
+    return float(ratio - np.clip(ratio, -0.2, 0.2))

@@ -1,0 +1,1 @@
+"""The four stages, one to a file."""

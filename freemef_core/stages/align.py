@@ -1,0 +1,68 @@
+"""Stage 2: align the frames, and fold them into RSSM's state."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..alignment.bracket import Alignment, align_bracket, no_alignment
+from ..alignment.warp import covered, positions, sample
+from ..compute import Compute, Device, pick_device
+from ..frame import ExposureStack
+from ..fusion import direct, weighed
+from ..models import Model, load_model
+from ..network.picture import PictureNetwork
+from ..network.weighing import Encoded
+from ..photometry.calibrate import calibrated, match_neighbours
+from ..photometry.drift import without_drift
+from ..photometry.matches import match_aligned, pooled
+from ..progress import Progress, part, silent
+
+
+@dataclass(frozen=True, eq=False)
+class Fused:
+    """A bracket that is aligned and has been through RSSM. Its tensors are on the CPU, so caching it holds no VRAM."""
+
+    stack: ExposureStack
+    alignments: list[Alignment]
+    state: Encoded | Tensor
+    model: Model
+    compute: Compute
+
+
+def align_rssm(
+    stack: ExposureStack,
+    model: Model | None = None,
+    *,
+    align: bool = True,
+    device: Device = "auto",
+    precision: str = "auto",
+    progress: Progress = silent,
+) -> Fused:
+    """Align each frame to the reference and fuse them one by one. With no model, use the bundled one.
+
+    With `align` off, only the network's own deformable alignment runs. The model is moved to the device.
+    """
+    compute = Compute(pick_device(device), precision)
+    model = (load_model() if model is None else model).to(compute.device)
+    alignments = align_bracket(stack, part(progress, 0, 0.5)) if align else no_alignment(stack)
+    state: Encoded | Tensor
+    with compute.running():
+        if isinstance(model, PictureNetwork):
+            state = direct.encode(model, stack, alignments, compute, part(progress, 0.5, 1))
+        else:
+            stack = _recalibrated(stack, alignments)
+            state = weighed.encode(model, stack, alignments, compute, part(progress, 0.5, 1))
+    progress(1)
+    return Fused(stack, alignments, state.to(torch.device("cpu")), model, compute)
+
+
+def _recalibrated(stack: ExposureStack, alignments: list[Alignment]) -> ExposureStack:
+    """Fit curve and stops again, now that pixels can be compared one to one."""
+    previews, valid = [], []
+    for frame, preview, alignment in zip(stack.frames, stack.previews, alignments, strict=True):
+        where = positions(alignment.dense)
+        previews.append(sample(preview, where))
+        valid.append(covered(preview.shape, where, frame.valid_at(stack.scale)))
+    matches = match_neighbours(match_aligned, previews, valid)
+    return without_drift(calibrated(stack, list(map(pooled, matches))), matches)

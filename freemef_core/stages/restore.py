@@ -1,0 +1,47 @@
+"""Stage 3: the guided U-Net, and the full-size result."""
+
+from dataclasses import replace
+
+import numpy as np
+from torch import Tensor
+
+from ..errors import FreeMEFError
+from ..fusion import direct, weighed
+from ..fusion.steering import steering
+from ..network.picture import PictureNetwork
+from ..network.weighing import Encoded
+from ..progress import Progress, silent
+from ..result import Result
+from .align import Fused
+from .load import StrPath
+
+
+def guided_restore(
+    fused: Fused,
+    *,
+    deghost: float = 1,
+    mask: StrPath | np.ndarray | None = None,
+    mask_frame: StrPath | None = None,
+    progress: Progress = silent,
+) -> Result:
+    """Restore the reference under the fused state's guidance, on the device that made that state.
+
+    `deghost` runs from 0, which blends every frame, to 2, which keeps to the reference at the least doubt.
+    Where `mask` is white, only the file named by `mask_frame` is used, or else the reference. The mask is a
+    picture file or a (height, width) array, at any size with the frames' shape.
+    """
+    stack, compute = fused.stack, fused.compute
+    model, state = fused.model.to(compute.device), fused.state.to(compute.device)
+    with compute.running():
+        if isinstance(model, PictureNetwork):
+            if deghost != 1 or mask is not None or mask_frame is not None:
+                raise FreeMEFError(
+                    "The authors' model has no frame weights for a mask or strength to steer. Use the bundled one."
+                )
+            assert isinstance(state, Tensor)
+            result = direct.restore(model, stack, state, compute, progress)
+        else:
+            assert isinstance(state, Encoded)
+            controls = steering(stack, deghost, mask, mask_frame)
+            result = weighed.restore(model, stack, fused.alignments, state, controls, compute, progress)
+    return replace(result, metadata=stack.frames[stack.reference].metadata, notices=stack.notices)

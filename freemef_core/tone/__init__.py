@@ -1,0 +1,1 @@
+"""From radiance to a finished picture."""

@@ -1,0 +1,37 @@
+"""Apply a grade to a band of pixels."""
+
+import torch
+from torch import Tensor
+
+from ..enlarge import enlarge
+from ..photometry.primaries import recolour
+from ..photometry.srgb import LUMINANCE
+from .grade import BLACK, TABLE_SIZE, Grade
+
+
+def develop(light: Tensor, grade: Grade, lines: Tensor | None, rows: slice) -> Tensor:
+    """Places in the grade's table for (1, 3, h, w) radiance. `lines` are the grade's, on the device."""
+    if lines is not None:
+        red, green, blue = light.split(1, 1)
+        luminance = (red * LUMINANCE[0]).add_(green, alpha=LUMINANCE[1]).add_(blue, alpha=LUMINANCE[2])
+        slope, offset = enlarge(lines, grade.scale, rows, light.shape[3]).split(1, 1)
+        light = light * offset.addcmul_(slope, luminance.clamp_(min=0).add_(BLACK).log2_()).exp2_()
+    light = recolour(light, grade.colour)
+    if grade.knee < 1:
+        light = _shoulder(light, grade.knee, grade.white)
+    return light.clamp(0, 1).sqrt_().mul_(TABLE_SIZE - 1).int()
+
+
+def _shoulder(light: Tensor, knee: float, white: float) -> Tensor:
+    """Bend the highest and lowest channel, and keep the third in its place between them: that keeps the hue."""
+    red, green, blue = light.split(1, 1)
+    high, low = torch.maximum(red, green).clamp_(min=blue), torch.minimum(red, green).clamp_(max=blue)
+    bend = 1 / (1 - knee) - 1 / (white - knee)
+
+    def curve(x: Tensor) -> Tensor:
+        over = (x - knee).clamp_(0, white - knee)
+        return x.clamp(max=knee).addcdiv_(over, (over * bend).add_(1))
+
+    new_low = curve(low)
+    stretch = curve(high).sub_(new_low).div_(high.sub_(low).add_(1e-7))
+    return torch.addcmul(new_low, light - low, stretch)

@@ -1,0 +1,1 @@
+"""Rendering brackets, and training the bundled model on them."""

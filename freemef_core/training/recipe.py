@@ -1,0 +1,12 @@
+"""What decides a training run's outcome."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Recipe:
+    steps: int = 14_000
+    brackets: int = 2400
+    seed: int = 0
+    learning_rate: float = 2e-3
+    precision: str = "bfloat16"
