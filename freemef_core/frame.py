@@ -82,6 +82,13 @@ class ExposureStack:
         """Full size over working size."""
         return working_scale(*self.size)
 
+    def summary(self) -> str:
+        """A line for each frame with its stops, then the notices."""
+        lines = [f"{stop:+.1f}  {frame.name}" for frame, stop in zip(self.frames, self.stops, strict=True)]
+        lines[self.reference] += "  (reference)"
+        heading = "Stops, estimated from the pixels:" if self.stated_stops is None else "Stops:"
+        return "\n".join([heading, *lines, *self.notices])
+
 
 def working_scale(height: int, width: int) -> int:
     """A whole factor, since shrinking by one is several times faster and keeps the two grids in step."""

@@ -16,6 +16,7 @@ from torch import Tensor
 from .enlarge import enlarge
 
 ROLL_OFF = 0.25  # the top share of a frame's range, over which its weight falls to nothing
+NOISE_FLOOR = 0.01  # of a frame's range
 SOFTEN_HALO = 2
 
 
@@ -93,7 +94,8 @@ def _clipping(frame: Exposure) -> Tensor:
 
 
 def _difference(frame: Exposure, reference: Exposure) -> Tensor:
-    """How far apart the two are, on a scale where noise is even and 1 is the lower of their clipping levels."""
-    ours = (frame.level * (1 / frame.gain).clamp(min=1)).clamp_(max=1).sqrt_()
-    theirs = (reference.level * frame.gain.clamp(min=1)).clamp_(max=1).sqrt_()
-    return ours.sub_(theirs).abs_()
+    """The squared gap between the two, up to the lower clipping level, on a scale where the darker one's noise is even."""
+    ceiling = torch.minimum(frame.gain, 1 / frame.gain) + NOISE_FLOOR
+    ours = (frame.level * (1 / frame.gain).clamp(max=1)).add_(NOISE_FLOOR).clamp_(max=ceiling).sqrt_()
+    theirs = (reference.level * frame.gain.clamp(max=1)).add_(NOISE_FLOOR).clamp_(max=ceiling).sqrt_()
+    return ours.sub_(theirs).square_()

@@ -23,7 +23,7 @@ Model = WeighingNetwork | PictureNetwork
 
 
 def load_model(name: str | os.PathLike[str] = BUNDLED) -> Model:
-    """Load "bundled", a safetensors or .pth file, or hf://OWNER/REPO/FILE. The file's tensors say which network it is."""
+    """Load "bundled", a safetensors or .pth file, or hf://OWNER/REPO/FILE. Its tensors say which network it is."""
     path = _locate(name)
     try:
         tensors = _read_tensors(path)
@@ -36,7 +36,7 @@ def load_model(name: str | os.PathLike[str] = BUNDLED) -> Model:
         model.load_state_dict(tensors)
     except (safetensors.SafetensorError, pickle.UnpicklingError, EOFError, OSError, *_WRONG_CONTENTS):
         raise FreeMEFError(
-            f"{path.name} is not a FreeMEF model. Use the bundled one, one from `freemef train`, or the authors' FreeMEF.pth."
+            f"{path.name} is not a FreeMEF model. Use {BUNDLED}, one from `freemef train`, or the authors' FreeMEF.pth."
         ) from None
     return model.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload, no-any-return]
 

@@ -1,7 +1,6 @@
 """The four stages in a row."""
 
 from collections.abc import Iterable, Sequence
-
 from pathlib import Path
 from typing import Any
 
@@ -61,11 +60,12 @@ def save(
     result: Result,
     *targets: StrPath,
     look: Look | str | None = None,
-    delivery: Delivery = Delivery(),
+    delivery: Delivery | None = None,
     device: Device = "auto",
     progress: Progress = silent,
 ) -> None:
     """Write the result to each target, in the format that its suffix names. EXR is linear, with no look."""
+    delivery = delivery or Delivery()
     depths = {path: delivery.depth_of(path) for path in map(Path, targets)}
     result = result.shrunk(delivery.long_edge)
     kinds = sorted(set(depths.values()))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-Progress = Callable[[float], None]
+Progress = Callable[[float], object]
 """Called with the share of the work that is done. It may raise to cancel."""
 
 

@@ -1,6 +1,6 @@
 """What a fusion gives."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -17,7 +17,7 @@ class Result:
     stops: tuple[float, ...] = (0.0,)  # of the frames that went in, dark to bright
     frame_map: np.ndarray | None = None  # (frames, h, w): each frame's share of each pixel, at working size
     response: np.ndarray | None = None  # the light at evenly spaced values of the camera's curve; None for sRGB's
-    metadata: Metadata = Metadata()  # the reference's
+    metadata: Metadata = field(default_factory=Metadata)  # the reference's
     notices: tuple[str, ...] = ()
 
     @property

@@ -1,6 +1,5 @@
 """Fuse one bracket."""
 
-import glob
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -43,4 +42,4 @@ def _expand(name: str) -> list[Path]:
     path = Path(name)
     if path.is_dir():
         return pictures_in(path)
-    return [path] if path.exists() else [Path(match) for match in sorted(glob.glob(name))] or [path]
+    return [path] if path.exists() or "**" in path.name else sorted(path.parent.glob(path.name)) or [path]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from ..files.formats import Delivery, check_targets
 from ..look import CONTROLS, LOOKS, Look
 from ..progress import Progress, part
+from ..stops import parse_stops
 
 if TYPE_CHECKING:
     from ..models import Model
@@ -21,7 +22,7 @@ def add_device(parser: ArgumentParser) -> None:
 def add_shared_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--reference", default="auto", metavar="auto|middle|FILE", help="the frame whose moment the result keeps")
-    add("--ev", type=ev_list, metavar="STOPS", help="the frames' stops in any order, as in --ev=-2,0,2")
+    add("--ev", default="", metavar="STOPS", help="the frames' stops in any order, as in --ev=-2,0,2")
     add("--model", default="bundled", help="bundled, a model file, or hf://OWNER/REPO/FILE")
     add("--no-align", dest="align", action="store_false", help="take the frames as already aligned")
     add("--deghost", type=float, default=1, metavar="0..2", help="raise it if a ghost is left; 0 blends every frame")
@@ -40,15 +41,12 @@ def add_shared_arguments(parser: ArgumentParser) -> None:
     add("--long-edge", type=int, metavar="PIXELS", help="shrink the result to this size")
 
 
-def ev_list(text: str) -> list[float]:
-    return [float(value) for value in text.split(",")]
-
-
 class Job:
     """The options, checked, and ready to be run on any number of brackets."""
 
     def __init__(self, options: Namespace) -> None:
         self.options = options
+        self.ev = parse_stops(options.ev)
         self.look = Look(options.look, **{name: getattr(options, name) for name in CONTROLS})
         self.delivery = Delivery(options.depth, options.quality, options.long_edge)
 
@@ -71,11 +69,15 @@ class Job:
         check_targets(targets, [*files, mask] if mask else files, options.overwrite)
         from ..pipeline import fuse_linear, save
 
-        passed = {
-            name: getattr(options, name) for name in ("reference", "ev", "align", "deghost", "device", "precision")
-        }
+        passed = {name: getattr(options, name) for name in ("reference", "align", "deghost", "device", "precision")}
         result = fuse_linear(
-            files, model=self.model, mask=mask, mask_frame=mask_frame, progress=part(progress, 0, 0.75), **passed
+            files,
+            model=self.model,
+            ev=self.ev,
+            mask=mask,
+            mask_frame=mask_frame,
+            progress=part(progress, 0, 0.75),
+            **passed,
         )
         save(
             result,

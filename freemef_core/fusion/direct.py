@@ -12,10 +12,10 @@ from ..frame import ExposureStack
 from ..network.picture import PictureNetwork
 from ..photometry import srgb
 from ..photometry.matches import unit_values
+from ..photometry.primaries import recolour
 from ..progress import Progress
 from ..result import Result
 from .aligned import AlignedFrame
-from ..photometry.primaries import recolour
 
 
 def encode(

@@ -13,11 +13,11 @@ from ..enlarge import bands, enlarge
 from ..frame import ExposureStack
 from ..merge import SOFTEN_HALO, Exposure, Verdict, merge, soften
 from ..network.weighing import Encoded, Views, WeighingNetwork
+from ..photometry.primaries import recolour
 from ..progress import Progress, part
 from ..result import Result
 from .aligned import AlignedFrame
 from .steering import Steering, with_strength
-from ..photometry.primaries import recolour
 
 
 def encode(

@@ -10,8 +10,14 @@ from .strips import Strip, assemble
 
 
 class DeformableAlignment(nn.Module):
-    def __init__(self, width: int) -> None:
+    """`reach` bounds the offsets, in pixels.
+
+    Left free, training on crops sends taps outside the crop, where they read zeros; in a whole picture they read rubbish.
+    """
+
+    def __init__(self, width: int, reach: float | None) -> None:
         super().__init__()
+        self.reach = reach
         self.offsets = nn.Sequential(conv(2 * width, width, bias=True), nn.LeakyReLU(0.1), conv(width, 18, bias=True))
         self.taps = conv(width, width, bias=True)
 
@@ -20,6 +26,8 @@ class DeformableAlignment(nn.Module):
 
         def align(strip: Strip) -> Tensor:
             offsets = strip.trim(self.offsets(torch.cat([strip.cut(state), strip.cut(features)], 1)))
+            if self.reach is not None:
+                offsets = self.reach * (offsets.float() / (8 * self.reach)).tanh()
             return features[:, :, strip.rows] + deformable_conv(source, offsets, self.taps, strip.rows.start)
 
         return assemble(align, features, halo=2)
@@ -28,7 +36,7 @@ class DeformableAlignment(nn.Module):
 def deformable_conv(source: Tensor, offsets: Tensor, taps: nn.Conv2d, top: int = 0) -> Tensor:
     """A 3 x 3 convolution whose taps move by `offsets`: dy and dx for each tap, for the rows from `top` on.
 
-    Offsets are unbounded, so `source` is the whole map. It is zero outside.
+    Offsets may be unbounded, so `source` is the whole map. It is zero outside.
     """
     height, width = source.shape[2:]
     dy, dx = rearrange(offsets.float(), "b (ky kx yx) h w -> yx b ky kx h w", ky=3, kx=3)

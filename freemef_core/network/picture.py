@@ -23,10 +23,14 @@ class PictureNetwork(nn.Module):
         super().__init__()
         self.reference_fem = FeatureExtraction(3, 32)
         self.support_fem = FeatureExtraction(3, 32)
-        self.rssm = RSSM(32, inner=64, states=16, rank=4, prompts=0)
+        self.rssm = RSSM(32, inner=64, states=16, rank=4, prompts=0, reach=None)
         self.embed = conv(3, 32)
         self.unet = GuidedUNet(32, heads=(1, 2, 4, 8), depth=2, expansion=2.66, as_released=True)
         self.output = conv(64, 3)
+
+    def memory_needed(self, pixels: int) -> int:
+        """Roughly, in bytes on the device: the last stages keep about 400 full-size channels."""
+        return 2**31 + 400 * 4 * pixels
 
     def fuse(self, reference: Tensor, supports: Iterable[Tensor]) -> Tensor:
         """The state after all supports, which go in dark to bright."""

@@ -53,9 +53,9 @@ class AttentiveStateSpace(nn.Module):
 
 
 class RSSM(nn.Module):
-    def __init__(self, width: int, inner: int, states: int, rank: int, prompts: int) -> None:
+    def __init__(self, width: int, inner: int, states: int, rank: int, prompts: int, reach: float | None) -> None:
         super().__init__()
-        self.align = DeformableAlignment(width)
+        self.align = DeformableAlignment(width, reach)
         self.ase = AttentiveStateSpace(width, inner, states, rank, prompts)
         self.candidate = conv(2 * width, width, 1, bias=True)
         self.gate = conv(2 * width, width, bias=True)

@@ -55,7 +55,7 @@ class WeighingNetwork(nn.Module):
         self.setting = conv(4, fine, 1)
         self.fem = FeatureExtraction(fine, fine)
         self.coarsen = nn.Conv2d(fine, width, 2, stride=2)
-        self.rssm = RSSM(width, inner=width, states=4, rank=4, prompts=8)
+        self.rssm = RSSM(width, inner=width, states=4, rank=4, prompts=8, reach=3)
         self.unet = GuidedUNet(width, heads=(1, 2, 4), depth=1, expansion=1.5, as_released=False)
         self.context = nn.Sequential(conv(2 * width, width, 1, bias=True), nn.ReLU(), conv(width, fine, 1))
         self.hint = conv(4, fine, 1)
@@ -64,6 +64,10 @@ class WeighingNetwork(nn.Module):
         # Start as the plain merge, with the deformable taps in their places.
         for parameter in (*last.parameters(), *self.rssm.align.offsets[-1].parameters()):
             nn.init.zeros_(parameter)
+
+    def memory_needed(self, pixels: int) -> int:
+        """Roughly, in bytes on the device. The working size and the bands are bounded, so the frames' size is moot."""
+        return 2**30
 
     def fuse(self, reference: Views, supports: Iterable[Views], scale: Tensor) -> Encoded:
         """Fold the supports in, dark to bright. `scale` is full size over working size, (b, 1, 1, 1)."""
@@ -90,7 +94,7 @@ class WeighingNetwork(nn.Module):
         restored = self.unet(self.coarsen(fine[0]), encoded.state)
         own, *others = (self._score(*features, restored) for features in zip(fine, encoded.aligned, strict=True))
         trust = relative_logits([4 * x for x in (own[:, :1], own[:, 3:4] - 0.7, *(scores[:, :1] for scores in others))])
-        wariness = [20 * (2 * x).clamp(max=3).exp() for x in (own[:, 4:5], *(scores[:, 1:2] for scores in others))]
+        wariness = [300 * (5 * (x / 2.5).tanh()).exp() for x in (own[:, 4:5], *(scores[:, 1:2] for scores in others))]
         # Halfway between two distant warps is neither, so the choice hardens as they part.
         follow = [(s[:, 2:3] * (2 + p.clamp(max=3))).sigmoid() for s, p in zip(others, encoded.parting, strict=True)]
         belief, tint = (2 * own[:, 5:6] + 3 * encoded.unseen[:, 3:] - 1.5).sigmoid(), own[:, 6:]
@@ -125,7 +129,7 @@ def relative_logits(scores: Sequence[Tensor]) -> list[Tensor]:
 def _describe(views: Views, reference: Exposure) -> Tensor:
     """Sixteen channels: what the frame shows, how each warp differs from the reference, and what is clipped."""
     camera, gain = views.camera, views.camera.gain
-    # Differences are taken in the darker frame's square-root light, where noise is even, up to the lower clipping level.
+    # Differences are in the darker frame's square-root light, where noise is even, up to the lower clipping level.
     to_darker, ceiling = gain.clamp(max=1), 0.9 * torch.minimum(gain, 1 / gain)
     expected = (reference.light * to_darker).minimum(ceiling).sqrt_()
     channels = [(camera.light * (16 / gain)).add_(0.1).log_().mul_(0.4)]

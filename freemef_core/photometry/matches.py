@@ -33,7 +33,7 @@ def match_histograms(dark: np.ndarray, bright: np.ndarray, valid: np.ndarray, to
 
 
 def match_aligned(dark: np.ndarray, bright: np.ndarray, valid: np.ndarray, top: float) -> list[Matches]:
-    """Pair each channel's pixels in two aligned frames, where they are flat enough for sharpening and blur not to count."""
+    """Pair each channel's pixels in two aligned frames, where sharpening and blur have no edges to work on."""
     step = _sampling_step(valid)
     window = np.ones((5, 5), np.uint8)
     highest, lowest = (unit_values(extreme(bright, window)[::step, ::step]).T for extreme in (cv2.dilate, cv2.erode))

@@ -34,7 +34,7 @@ class Response:
 
     def light(self, values: np.ndarray) -> np.ndarray:
         """Linear light for camera values in 0..1."""
-        return srgb.decode(np.interp(values, self.curve, GRID))
+        return _light(values, self.curve)
 
 
 def fit_response(matches: Sequence[Matches], stated: Sequence[float] | None = None) -> Response:
@@ -47,7 +47,7 @@ def fit_response(matches: Sequence[Matches], stated: Sequence[float] | None = No
     def residuals(parameters: np.ndarray) -> np.ndarray:
         shape, black, steps = np.split(parameters, [KNOTS, KNOTS + 1])
         curve = _curve(shape, black[0])
-        predicted = srgb.encode(srgb.decode(np.interp(dark, curve, GRID)) * 2 ** steps[pair])
+        predicted = srgb.encode(_light(dark, curve) * 2 ** steps[pair])
         beyond_white = np.maximum(predicted - 1, 0)  # keeps a gradient where the curve has ended
         misfit = (np.interp(predicted, GRID, curve) + beyond_white - bright) / (2 * error)
         priors = SMOOTHNESS * np.diff(shape, 3), PULL_TO_SRGB * shape, black / BLACK_ERROR, (steps - guess) / step_error
@@ -55,6 +55,10 @@ def fit_response(matches: Sequence[Matches], stated: Sequence[float] | None = No
 
     fitted = _least_squares(residuals, np.concatenate([np.zeros(KNOTS + 1), guess]))
     return Response(_curve(fitted[:KNOTS], fitted[KNOTS]), np.cumsum([0, *fitted[KNOTS + 1 :].clip(0)]))
+
+
+def _light(values: np.ndarray, curve: np.ndarray) -> np.ndarray:
+    return srgb.decode(np.asarray(np.interp(values, curve, GRID)))
 
 
 def _curve(shape: np.ndarray, black: float) -> np.ndarray:

@@ -6,5 +6,5 @@ from ..files.formats import pictures_in
 
 
 def sample_paths() -> list[Path]:
-    """Three handheld exposures of a courtyard, with a figure walking through."""
+    """Three handheld exposures of a courtyard, with a ball bouncing through."""
     return pictures_in(Path(__file__).parent)

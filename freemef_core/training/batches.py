@@ -84,14 +84,11 @@ def _batch(crops: dict[str, Tensor]) -> Batch:
 
     def views(lights: Tensor) -> list[Views]:
         frames = zip(*(x.unbind(1) for x in (lights, gains, crops["valid"], crops["parting"])), strict=True)
-        return [
-            Views(
-                *(Exposure.of(warp, clip, gain, valid) for warp in light.unbind(1)),
-                parting,
-                (gain == least_gain).float(),
-            )
-            for light, gain, valid, parting in frames
-        ]
+        found = []
+        for light, gain, valid, parting in frames:
+            camera, dense = (Exposure.of(warp, clip, gain, valid) for warp in light.unbind(1))
+            found.append(Views(camera, dense, parting, (gain == least_gain).float()))
+        return found
 
     details = views(crops["details"])
     softened = details[0].camera.softened(Exposure.of(crops["softened"], clip, gains[:, 0]))

@@ -68,7 +68,7 @@ class Figure:
         return mask / np.float32(255)
 
 
-def walker(rng: Generator) -> np.ndarray:
+def _walker(rng: Generator) -> np.ndarray:
     """A person's strokes, in a random build and stride."""
     strokes = _WALKER * [1, 1, 1, rng.uniform(0.9, 1.7), 1, rng.uniform(-1, 1)]
     strokes[2:4, 4] += rng.normal(0, 0.6, 2)
@@ -78,7 +78,7 @@ def walker(rng: Generator) -> np.ndarray:
 def random_figure(rng: Generator, backdrop: np.ndarray, pattern: np.ndarray) -> Figure:
     rows, columns = backdrop.shape[:2]
     if rng.random() < 0.5:
-        strokes = walker(rng)
+        strokes = _walker(rng)
     else:
         strokes = rng.uniform([-0.2, -0.2, 0.1, 0, 0, -0.4], [0.2, 0.2, 0.45, 1, 6.3, 0.4], (rng.integers(2, 7), 6))
         strokes[:, 3] = 0.02 + 0.45 * strokes[:, 3] ** 2

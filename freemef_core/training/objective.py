@@ -28,7 +28,9 @@ def objective(network: WeighingNetwork, batch: Batch, bfloat16: bool) -> tuple[T
 
     error = _mu_law(radiance * batch.least_gain) - _mu_law((batch.radiance * batch.least_gain).clamp(max=1))
     rms = (error.square().mean((1, 2, 3)) + 1e-7).sqrt()
-    loss = rms.mean() + 0.5 * error.abs().mean() + FOLLOW_COST * torch.stack(verdict.follow).mean()
+    # A faint ghost and a little noise can have equal error, but only the ghost survives averaging.
+    blotches = torch.nn.functional.avg_pool2d(error, 8).abs().mean()
+    loss = rms.mean() + 0.3 * error.abs().mean() + 0.7 * blotches + FOLLOW_COST * torch.stack(verdict.follow).mean()
     return loss, -20 * rms.detach().log10().mean()
 
 

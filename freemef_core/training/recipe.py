@@ -8,5 +8,5 @@ class Recipe:
     steps: int = 14_000
     brackets: int = 2400
     seed: int = 0
-    learning_rate: float = 2e-3
+    learning_rate: float = 1.5e-3
     precision: str = "bfloat16"

@@ -42,13 +42,14 @@ class Rendered:
 def render(rng: Generator, scene: Scene, camera: Camera, shots: Sequence[Shot], margin: int) -> Rendered:
     """Photograph the scene, less `margin` pixels all round. One of the shots must have time 0."""
     inside = np.s_[margin:-margin, margin:-margin]
-    moved = np.zeros(scene.backdrop[inside].shape[:2], bool)
+    height, width = scene.backdrop[inside].shape[:2]
+    moved = np.zeros((height, width), bool)
     lens_blur = rng.uniform(0.35, 0.9)
     frames, views = [], {}
     for shot in shots:
         staged, moving = scene.at(shot.time, shot.shutter)
         moved |= moving[inside] > 0.1
-        where = shaken_view(rng, moved.shape, margin, shot.shake)
+        where = shaken_view(rng, (height, width), margin, shot.shake)
         where += np.float32(0.25)  # so that a steady frame is resampled like the others
         view = views[shot.time] = sample(cv2.GaussianBlur(staged, (0, 0), lens_blur), where, cv2.INTER_LINEAR)
         if shot.blur:

@@ -55,17 +55,17 @@ def random_scene(rng: Generator, maps: Sequence[np.ndarray], size: tuple[int, in
 
 def random_view(rng: Generator, maps: Sequence[np.ndarray], size: tuple[int, int]) -> np.ndarray:
     """A turned, zoomed and tinted piece of one of the maps, with a median near 1."""
-    source = maps[rng.integers(len(maps))]
+    source = maps[int(rng.integers(len(maps)))]
     height, width = size
     turn = rng.normal(0, 6) + (90 if rng.random() < 0.15 else 0)
     matrix = cv2.getRotationMatrix2D((width / 2, height / 2), turn, 2 ** rng.uniform(-0.5, 0.6))
     matrix[:, 2] += rng.uniform([0.2, 0.35], [0.8, 0.65]) * source.shape[1::-1] - [width / 2, height / 2]
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     view = cv2.warpAffine(source, matrix, (width, height), flags=flags, borderMode=cv2.BORDER_REFLECT)
-    view = (view / max(float(np.median(view[::8, ::8])), 1e-5) + 1e-4) ** np.float32(rng.uniform(0.85, 1.3))
+    light = (view / max(float(np.median(view[::8, ::8])), 1e-5) + 1e-4) ** np.float32(rng.uniform(0.85, 1.3))
     tint = 2 ** rng.normal(0, rng.choice([0.1, 0.5]), 3)
     mixing = np.full((3, 3), 1 / 3) if rng.random() < 0.03 else np.diag(tint)
-    return cv2.transform(view.clip(0, 1e4), mixing)
+    return cv2.transform(light.clip(0, 1e4), mixing)
 
 
 def smooth_noise(rng: Generator, size: tuple[int, int], cell: float, channels: int) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""The browser demo. It is installed as `freemef_demo`."""
