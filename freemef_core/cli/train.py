@@ -22,7 +22,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--seed", type=int, default=Recipe.seed, help="default %(default)s")
     add("--learning-rate", type=float, default=Recipe.learning_rate, help="default %(default)s")
     add(
-        "--precision", choices=("bfloat16", "float32"), default=Recipe.precision, help="use float32 on older processors"
+        "--precision",
+        choices=("float32", "bfloat16"),
+        default=Recipe.precision,
+        help="bfloat16 is faster on hardware that has it, and far slower elsewhere",
     )
     add("--save-every", type=int, default=250, metavar="STEPS", help="how often to log and save (default %(default)s)")
     add_device(parser)

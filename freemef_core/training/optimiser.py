@@ -1,46 +1,70 @@
 """Muon for the network's inner convolutions, and Adam for the rest."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
-from ..errors import FreeMEFError
-
 WARM_UP = 100
 GRADIENT_LIMIT = 0.04
+MOMENTUM = 0.95
+WEIGHT_DECAY = 0.03
 
 
 class Optimiser:
     """At an equal number of steps, Muon gets further here than Adam alone, and CPU time is what limits training."""
 
     def __init__(self, network: nn.Module, learning_rate: float, steps: int) -> None:
-        if not hasattr(torch.optim, "Muon"):
-            raise FreeMEFError("Training needs PyTorch 2.9 or later. Run: pip install --upgrade torch")
         self.learning_rate, self.steps, self.parameters = learning_rate, steps, list(network.parameters())
-        # Thin layers at either end, and depthwise ones, have no matrix worth orthogonalising.
-        self.inner = [p for p in self.parameters if p.ndim == 4 and p.shape[0] > 9 and p.shape[1] > 4]
-        self.matrices = [_as_matrix(p.detach()) for p in self.inner]
-        rest = [p for p in self.parameters if not any(p is inner for inner in self.inner)]
         self.parts = [
-            torch.optim.Muon(self.matrices, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.Adam(rest, betas=(0.9, 0.98)),
+            Muon(p for p in self.parameters if _is_inner(p)),
+            torch.optim.Adam((p for p in self.parameters if not _is_inner(p)), betas=(0.9, 0.98)),
         ]
 
     def step(self, loss: Tensor, done: int) -> None:
         """Learn from a loss. The rate warms up, holds, then falls to nothing over the last two thirds of the run."""
-        for parameter in self.parameters:
-            parameter.grad = None
+        for part in self.parts:
+            part.zero_grad()
         loss.backward()
         if not nn.utils.clip_grad_norm_(self.parameters, GRADIENT_LIMIT).isfinite():
             return
-        for matrix, parameter in zip(self.matrices, self.inner, strict=True):
-            matrix.grad = None if parameter.grad is None else _as_matrix(parameter.grad)
+        share = min((done + 1) / WARM_UP, 1, 1.5 * (1 - done / self.steps))
         for part in self.parts:
-            part.param_groups[0]["lr"] = self.learning_rate * min(
-                (done + 1) / WARM_UP, 1, 1.5 * (1 - done / self.steps)
-            )
+            part.param_groups[0]["lr"] = self.learning_rate * share
             part.step()
 
 
-def _as_matrix(kernel: Tensor) -> Tensor:
-    """A view of a channels-last kernel with one row per output, since Muon takes only matrices."""
-    return kernel.permute(0, 2, 3, 1).view(len(kernel), -1)
+class Muon(torch.optim.Optimizer):
+    """Nesterov momentum with orthogonalised updates, scaled to the size of Adam's.
+
+    PyTorch's own works in bfloat16, which takes a second a step on processors that lack that type.
+    """
+
+    def __init__(self, kernels: Iterable[Tensor]) -> None:
+        super().__init__(kernels, {"lr": 0.0})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        rate = self.param_groups[0]["lr"]
+        for kernel in (p for p in self.param_groups[0]["params"] if p.grad is not None):
+            momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
+            update = _orthogonalised(kernel.grad.lerp(momentum.lerp_(kernel.grad, 1 - MOMENTUM), MOMENTUM).flatten(1))
+            kernel.mul_(1 - rate * WEIGHT_DECAY)
+            kernel.sub_(update.reshape(kernel.shape), alpha=rate * 0.2 * max(update.shape) ** 0.5)
+
+
+def _is_inner(parameter: Tensor) -> bool:
+    """Thin layers at either end, and depthwise ones, have no matrix worth orthogonalising."""
+    return parameter.ndim == 4 and parameter.shape[0] > 9 and parameter.shape[1] > 4
+
+
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    """Five quintic Newton-Schulz steps, which take every singular value close to 1."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonalised(matrix.T).T
+    matrix = matrix / (matrix.norm() + 1e-12)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
+    return matrix

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Recipe:
-    steps: int = 14_000
+    steps: int = 13_000
     brackets: int = 2400
     seed: int = 0
     learning_rate: float = 1.5e-3
-    precision: str = "bfloat16"
+    precision: str = "float32"
