@@ -1,0 +1,73 @@
+import os
+
+import huggingface_hub
+import pytest
+import safetensors.torch
+import torch
+from authors.make_checkpoint import seeded_state
+
+from freemef_core import FreeMEFError, load_model, models
+from freemef_core.network.picture import PictureNetwork
+
+
+def test_bundled_model_is_small_and_trained():
+    model = load_model()
+    assert sum(p.nbytes for p in model.parameters()) < 10e6
+    assert model.head[-1].weight.abs().mean() > 1e-3  # it starts at zero
+
+
+def test_a_saved_model_loads_unchanged(tmp_path):
+    tensors = load_model().state_dict()
+    models.save_model(tensors, tmp_path / "mine.safetensors", {})
+    torch.testing.assert_close(load_model(tmp_path / "mine.safetensors").state_dict(), tensors, atol=0, rtol=0)
+
+
+def test_the_authors_tensors_are_recognised_in_safetensors(tmp_path):
+    safetensors.torch.save_file(seeded_state(0), tmp_path / "any.safetensors")
+    assert isinstance(load_model(tmp_path / "any.safetensors"), PictureNetwork)
+
+
+def test_a_newer_format_asks_for_an_update(tmp_path, monkeypatch):
+    with monkeypatch.context() as newer:
+        newer.setattr(models, "FORMAT_VERSION", models.FORMAT_VERSION + 1)
+        models.save_model(load_model().state_dict(), tmp_path / "new.safetensors", {})
+    with pytest.raises(FreeMEFError, match="newer FreeMEF"):
+        load_model(tmp_path / "new.safetensors")
+
+
+@pytest.mark.parametrize("name", ["x.pth", "x.safetensors"])
+@pytest.mark.parametrize("data", [b"", b"some text", b"PK\x03\x04 cut short"])
+def test_other_bytes_are_not_a_model(tmp_path, name, data):
+    (tmp_path / name).write_bytes(data)
+    with pytest.raises(FreeMEFError, match="not a FreeMEF model"):
+        load_model(tmp_path / name)
+
+
+@pytest.mark.parametrize("spoil", [dict.popitem, dict.clear, lambda tensors: tensors.update(extra=torch.ones(1))])
+def test_loading_is_strict(tmp_path, spoil):
+    tensors = dict(load_model().state_dict())
+    spoil(tensors)
+    torch.save(tensors, tmp_path / "x.pth")
+    with pytest.raises(FreeMEFError, match="not a FreeMEF model"):
+        load_model(tmp_path / "x.pth")
+
+
+def test_a_pickle_cannot_run_code(tmp_path):
+    class MakesFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    torch.save({"params": MakesFolder()}, tmp_path / "x.pth")
+    with pytest.raises(FreeMEFError, match="not a FreeMEF model"):
+        load_model(tmp_path / "x.pth")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_hub_names_go_to_huggingface_hub(authors_checkpoint, monkeypatch):
+    hub = {("owner/repo", "weights/FreeMEF.pth"): authors_checkpoint}
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *name: hub[name])
+    assert isinstance(load_model("hf://owner/repo/weights/FreeMEF.pth"), PictureNetwork)
+    with pytest.raises(FreeMEFError, match="cannot be fetched"):
+        load_model("hf://owner/repo/other.pth")
+    with pytest.raises(FreeMEFError, match="does not name a file"):
+        load_model("hf://owner/repo")
