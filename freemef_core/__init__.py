@@ -14,11 +14,12 @@ if TYPE_CHECKING:
     from .models import load_model as load_model
     from .pipeline import fuse as fuse
     from .pipeline import fuse_linear as fuse_linear
-    from .pipeline import save as save
     from .result import Result as Result
     from .sample import sample_paths as sample_paths
+    from .saving import save as save
     from .stages.align import align_rssm as align_rssm
     from .stages.load import load_exposure_stack as load_exposure_stack
+    from .stages.load import stack_images as stack_images
     from .stages.restore import guided_restore as guided_restore
     from .stages.tone import tone_map as tone_map
 
@@ -37,7 +38,8 @@ _HOMES = {
     "load_exposure_stack": "stages.load",
     "load_model": "models",
     "sample_paths": "sample",
-    "save": "pipeline",
+    "save": "saving",
+    "stack_images": "stages.load",
     "tone_map": "stages.tone",
 }
 __all__ = list(_HOMES)

@@ -10,16 +10,10 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
+from .metadata import Metadata, Profile
+
 # Alignment and the bundled network run on at most this many pixels: 24 MP shrinks to 1000 x 667.
 WORKING_PIXELS = 800_000
-
-
-@dataclass(frozen=True, eq=False)
-class Metadata:
-    """What the camera recorded. `exposure` is in stops, up to a constant that all frames share."""
-
-    exposure: float | None = None
-    exif: bytes = b""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +26,15 @@ class Frame:
     clip: np.ndarray  # (3,): the light above which a channel cannot be trusted
     primaries: np.ndarray = field(default_factory=lambda: np.eye(3))  # this frame's RGB to Rec.709
     valid: np.ndarray | None = None  # (height, width) uint8: 0 where the frame holds no data
-    metadata: Metadata = Metadata()
+    metadata: Metadata = field(default_factory=Metadata)
+    profile: Profile | None = None  # the space for finished files, when it is wider than sRGB
+    rendering: np.ndarray | None = None  # for a frame whose table is known beforehand, the curve to show it with
+    is_unclipped: bool = False  # its values above `clip` are true
+
+    @property
+    def is_calibrated(self) -> bool:
+        """Whether table and clipping levels are known, as for RAW, or have yet to be recovered from the bracket."""
+        return self.rendering is not None
 
     @property
     def size(self) -> tuple[int, int]:
@@ -47,13 +49,7 @@ class Frame:
 
     def light(self, pixels: np.ndarray) -> np.ndarray:
         """Look up pixels that were cut, shrunk or warped from this frame's."""
-        light = np.empty((3, *pixels.shape[:2]), np.float32)
-        for plane, table, out in zip(cv2.split(pixels), self.table, light, strict=True):
-            if pixels.dtype == np.uint8:
-                cv2.LUT(plane, table, out)
-            else:
-                table.take(plane, out=out, mode="clip")
-        return light
+        return look_up(self.table, pixels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +84,17 @@ class ExposureStack:
         lines[self.reference] += "  (reference)"
         heading = "Stops, estimated from the pixels:" if self.stated_stops is None else "Stops:"
         return "\n".join([heading, *lines, *self.notices])
+
+
+def look_up(tables: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """Each channel through its own table, as (channels, height, width)."""
+    values = np.empty((len(tables), *pixels.shape[:2]), tables.dtype)
+    for plane, table, out in zip(cv2.split(pixels), tables, values, strict=True):
+        if pixels.dtype == np.uint8:
+            cv2.LUT(plane, table, out)
+        else:
+            table.take(plane, out=out, mode="clip")
+    return values
 
 
 def working_scale(height: int, width: int) -> int:

@@ -30,6 +30,15 @@ CONTROLS = {
 
 
 @dataclass(frozen=True)
+class Metering:
+    """All that a look adapts to the picture as a whole."""
+
+    exposure: float  # in stops
+    brightest: float  # how many stops the brightest regions then lie above middle grey
+    white: float  # the light that becomes pure white
+
+
+@dataclass(frozen=True)
 class Look:
     """One of `LOOKS`, or None for the result's own, with a value for each of `CONTROLS`."""
 

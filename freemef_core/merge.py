@@ -8,16 +8,14 @@ puts the weights' edges on the picture's edges. Training and fusing both come th
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import cv2
-import numpy as np
 import torch
 from torch import Tensor
 
 from .enlarge import enlarge
 
 ROLL_OFF = 0.25  # the top share of a frame's range, over which its weight falls to nothing
+HIGHEST_LEVEL = 1.3  # about the most that a JPEG reaches, and so the most that the network knows
 NOISE_FLOOR = 0.01  # of a frame's range
-SOFTEN_HALO = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +30,7 @@ class Exposure:
     @classmethod
     def of(cls, light: Tensor, clip: Tensor, gain: Tensor, valid: Tensor | None = None) -> "Exposure":
         red, green, blue = (light.detach() * (1 / clip)).split(1, 1)
-        return cls(light, torch.maximum(red, green).clamp_(min=blue), gain, valid)
+        return cls(light, torch.maximum(red, green).clamp_(min=blue).clamp_(max=HIGHEST_LEVEL), gain, valid)
 
     def softened(self, blurred: "Exposure") -> "Exposure":
         """The blurred reference, for shadows where something moved and no other frame can calm the noise."""
@@ -48,11 +46,6 @@ class Verdict:
     others: list[Tensor]  # the softened reference, then each support: trust, and logits lost per unit of difference
     follow: list[Tensor]  # each support: 0 for the camera's warp, 1 for the dense one
     lift: Tensor  # the correction for what no frame saw: the relative change in radiance that comes from clipped pixels
-
-
-def soften(pixels: np.ndarray) -> np.ndarray:
-    """The blur for `Exposure.softened`."""
-    return cv2.GaussianBlur(pixels, (2 * SOFTEN_HALO + 1,) * 2, 0)
 
 
 def merge(
@@ -94,7 +87,7 @@ def _clipping(frame: Exposure) -> Tensor:
 
 
 def _difference(frame: Exposure, reference: Exposure) -> Tensor:
-    """The squared gap between the two, up to the lower clipping level, on a scale where the darker one's noise is even."""
+    """The squared gap, up to the lower clipping level, on a scale where the darker one's noise is even."""
     ceiling = torch.minimum(frame.gain, 1 / frame.gain) + NOISE_FLOOR
     ours = (frame.level * (1 / frame.gain).clamp(max=1)).add_(NOISE_FLOOR).clamp_(max=ceiling).sqrt_()
     theirs = (reference.level * frame.gain.clamp(max=1)).add_(NOISE_FLOOR).clamp_(max=ceiling).sqrt_()

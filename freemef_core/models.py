@@ -41,6 +41,10 @@ def load_model(name: str | os.PathLike[str] = BUNDLED) -> Model:
     return model.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload, no-any-return]
 
 
+def as_model(model: Model | str | os.PathLike[str]) -> Model:
+    return model if isinstance(model, Model) else load_model(model)
+
+
 def save_model(tensors: Mapping[str, Tensor], path: Path, training: Mapping[str, object]) -> None:
     """Write the bundled kind of network, with a record of how it was trained."""
     metadata = {"freemef_format": str(FORMAT_VERSION), "training": json.dumps(training)}

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scenes import error_in_stops, expose, landscape, moved, with_box
 
-from freemef_core import FreeMEFError, align_rssm, enlarge, frame, fuse, fuse_linear, load_exposure_stack, tone_map
+from freemef_core import FreeMEFError, align_rssm, bands, frame, fuse, fuse_linear, load_exposure_stack, tone_map
 from freemef_core.photometry import srgb
 
 SCENE = landscape()
@@ -98,7 +98,7 @@ def test_large_frames_keep_their_detail_and_bands_leave_no_seams(studio, monkeyp
     monkeypatch.setattr(frame, "WORKING_PIXELS", 192 * 256 // 4)
     whole = linear(files)
     assert (error_in_stops(whole, SCENE) * RECORDED).mean() < 0.05
-    monkeypatch.setattr(enlarge, "CPU_PIXELS", 256 * 7)
+    monkeypatch.setattr(bands, "CPU_PIXELS", 256 * 7)
     assert error_in_stops(linear(files), whole).max() < 0.01
 
 

@@ -19,7 +19,7 @@ def test_a_wall_beside_a_six_stop_window_stays_flat(look, size):
     height, width = size
     room = np.full((*size, 3), 0.1, np.float32)
     room[height // 4 : height // 2, width // 3 + 1 : width // 2 + 2] *= 64
-    wall = tone_map(Result(room, stops=STOPS), look)[room < 1]
+    wall = tone_map(Result(room, stops=STOPS, ceiling=16), look)[room < 1]
     assert np.ptp(wall) / wall.mean() < 0.02
 
 

@@ -1,66 +1,57 @@
-"""Fuse each subfolder of a folder as one bracket."""
+"""Fuse a whole shoot: each subfolder, and each bracket found among the loose files."""
 
 from argparse import ArgumentParser, Namespace
+from itertools import count
 from pathlib import Path
 
 from ..errors import FreeMEFError
-from ..files.formats import pictures_in
-from ..progress import part
-from .shared import Job, add_shared_arguments
-from .terminal import progress_bar, say
+from ..files.formats import parse_formats
+from .shared import add_shared_arguments, job_from
+from .terminal import printable, progress_bar, say
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("folder", type=Path, metavar="DIR", help="a bracket in DIR/NAME/ becomes OUTDIR/NAME.jpg")
+    add("folder", type=Path, metavar="DIR", help="a result is named after its subfolder, or its first shot")
     add("-o", "--output", type=Path, required=True, metavar="OUTDIR", help="where the results go")
-    add("--format", default="jpg", help="any of jpg, png, tif and exr, as in jpg,exr (default %(default)s)")
+    add("--format", default="jpg", help="any of jpg, png, tif, exr and dng, as in jpg,exr (default %(default)s)")
+    add("--group", type=int, metavar="N", help="take the loose files N at a time, in the order of their names")
+    add("--dry-run", action="store_true", help="print the grouping, and write nothing")
+    add("--lock", action="store_true", help="keep the first bracket's exposure and look, for panoramas and time-lapses")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, whose workers see the same files")
     add_shared_arguments(parser)
 
 
 def run(options: Namespace) -> None:
-    job = Job(options)
-    suffixes = ["." + name.strip(". ").lower() for name in options.format.split(",")]
-    for suffix in suffixes:
-        job.delivery.depth_of(Path(f"NAME{suffix}"))
-    brackets = _brackets(options.folder, options.output)
-    job.model  # noqa: B018 - a bad model is one error, not one for each bracket
+    job, suffixes = job_from(options), parse_formats(options.format)
+    from ..shoot.plan import plan_shoot
 
-    failed = 0
+    plan = plan_shoot(options.folder, options.output, options.group)
+    singles = [f"{path.name}: a single shot, left alone." for path in plan.singles]
+    if options.dry_run:
+        lines = [f"{b.name}: {b.fault or ', '.join(path.name for path in b.files)}" for b in plan.brackets]
+        print("\n".join(map(printable, lines + singles)))
+        return
+    for line in singles:
+        say(line)
+    if not plan.brackets:
+        raise FreeMEFError(f"{options.folder} holds only single shots. Use --group N if they are brackets after all.")
+    from ..shoot.report import FOLDER
+    from ..shoot.run import fuse_shoot
+
+    numbers = count(1)
     with progress_bar() as progress:
-        for done, folder in enumerate(brackets):
-            targets = [options.output / (folder.name + suffix) for suffix in suffixes]
-            try:
-                step = part(progress, done / len(brackets), (done + 1) / len(brackets))
-                outcome = " ".join(["done.", *job.run(pictures_in(folder), targets, step)])
-            except FreeMEFError as error:
-                failed += 1
-                outcome = f"failed. {error}"
-            say(f"[{done + 1}/{len(brackets)}] {folder.name}: {outcome}")
-    if failed:
-        raise FreeMEFError(f"{failed} of {len(brackets)} brackets failed.")
-
-
-def _brackets(root: Path, output: Path) -> list[Path]:
-    """The subfolders that hold pictures, less the one that results go to."""
-    loose = pictures_in(root)
-    folders = [p for p in sorted(root.iterdir()) if p.is_dir() and not p.name.startswith(".") and _may_hold_pictures(p)]
-    if output.resolve() in [folder.resolve() for folder in folders]:
-        inside = next(folder for folder in folders if folder.resolve() == output.resolve())
-        folders.remove(inside)
-        if not {picture.stem for picture in pictures_in(inside)} <= {folder.name for folder in folders}:
-            raise FreeMEFError(f"{output} is one of the brackets. Choose another folder for the results.")
-    if not folders:
-        raise FreeMEFError(
-            f"{root} has no subfolder with pictures. Put each bracket in its own, or use `freemef fuse`."
+        report = fuse_shoot(
+            plan,
+            options.output,
+            job,
+            suffixes,
+            overwrite=options.overwrite,
+            lock=options.lock,
+            scheduler=options.scheduler,
+            progress=progress,
+            on_outcome=lambda outcome: say(f"[{next(numbers)}/{len(plan.brackets)}] {outcome.line()}"),
         )
-    if loose:
-        say(f"Pictures directly in {root} belong to no bracket and are left alone ({len(loose)}).")
-    return folders
-
-
-def _may_hold_pictures(folder: Path) -> bool:
-    try:
-        return bool(pictures_in(folder))
-    except FreeMEFError:
-        return True  # it fails, with its message, when its turn comes
+    say(f"The contact sheet and the report are in {options.output / FOLDER}.")
+    if report.failures:
+        raise FreeMEFError(f"{len(report.failures)} of {len(plan.brackets)} brackets failed.")

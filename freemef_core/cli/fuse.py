@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..errors import FreeMEFError
-from ..files.formats import pictures_in
+from ..files.formats import check_targets, pictures_in
 from ..sample import sample_paths
-from .shared import Job, add_shared_arguments
+from .shared import add_shared_arguments, job_from
 from .terminal import progress_bar, say
 
 
@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="append",
         required=True,
         metavar="OUT",
-        help=".jpg, .png, .tif or .exr; may be repeated",
+        help=".jpg, .png, .tif, .exr or .dng; may be repeated",
     )
     add("--mask", type=Path, metavar="FILE", help="a picture that is white where one frame alone is to be used")
     add("--mask-frame", metavar="FILE", help="that frame (default: the reference)")
@@ -32,8 +32,10 @@ def run(options: Namespace) -> None:
     if options.sample == bool(options.files):
         raise FreeMEFError("Give either the files to fuse or --sample.")
     files = sample_paths() if options.sample else [path for name in options.files for path in _expand(name)]
+    job = job_from(options)
+    check_targets(options.output, [*files, options.mask] if options.mask else files, options.overwrite)
     with progress_bar() as progress:
-        for notice in Job(options).run(files, options.output, progress, options.mask, options.mask_frame):
+        for notice in job.run(files, options.output, progress).notices:
             say(notice)
 
 

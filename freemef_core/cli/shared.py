@@ -1,18 +1,12 @@
-"""What `fuse` and `batch` share: their options, and the work on one bracket."""
+"""The options that `fuse` and `batch` share."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
-from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING
+from dataclasses import fields
 
-from ..files.formats import Delivery, check_targets
+from ..files.formats import Delivery
+from ..job import Job
 from ..look import CONTROLS, LOOKS, Look
-from ..progress import Progress, part
 from ..stops import parse_stops
-
-if TYPE_CHECKING:
-    from ..models import Model
 
 
 def add_device(parser: ArgumentParser) -> None:
@@ -39,52 +33,12 @@ def add_shared_arguments(parser: ArgumentParser) -> None:
     add("--depth", type=int, choices=(8, 16), help="bits per channel in PNG (default 8) and TIFF (default 16)")
     add("--quality", type=int, default=Delivery.quality, metavar="1..100", help="JPEG quality (default %(default)s)")
     add("--long-edge", type=int, metavar="PIXELS", help="shrink the result to this size")
+    add("--gain-map", action="store_true", help="write JPEG as Ultra HDR, which glows on HDR screens")
+    add("--strip-metadata", action="store_true", help="leave out camera, time, place and all other metadata")
 
 
-class Job:
-    """The options, checked, and ready to be run on any number of brackets."""
-
-    def __init__(self, options: Namespace) -> None:
-        self.options = options
-        self.ev = parse_stops(options.ev)
-        self.look = Look(options.look, **{name: getattr(options, name) for name in CONTROLS})
-        self.delivery = Delivery(options.depth, options.quality, options.long_edge)
-
-    @cached_property
-    def model(self) -> "Model":
-        from ..models import load_model
-
-        return load_model(self.options.model)
-
-    def run(
-        self,
-        files: Sequence[Path],
-        targets: Sequence[Path],
-        progress: Progress,
-        mask: Path | None = None,
-        mask_frame: str | None = None,
-    ) -> Sequence[str]:
-        """Fuse one bracket and write it. Gives its notices."""
-        options = self.options
-        check_targets(targets, [*files, mask] if mask else files, options.overwrite)
-        from ..pipeline import fuse_linear, save
-
-        passed = {name: getattr(options, name) for name in ("reference", "align", "deghost", "device", "precision")}
-        result = fuse_linear(
-            files,
-            model=self.model,
-            ev=self.ev,
-            mask=mask,
-            mask_frame=mask_frame,
-            progress=part(progress, 0, 0.75),
-            **passed,
-        )
-        save(
-            result,
-            *targets,
-            look=self.look,
-            delivery=self.delivery,
-            device=options.device,
-            progress=part(progress, 0.75, 1),
-        )
-        return result.notices
+def job_from(options: Namespace) -> Job:
+    passed = {field.name: getattr(options, field.name) for field in fields(Job) if field.name in options}
+    look = Look(options.look, **{name: getattr(options, name) for name in CONTROLS})
+    delivery = Delivery(**{field.name: getattr(options, field.name) for field in fields(Delivery)})
+    return Job(**passed | {"ev": parse_stops(options.ev), "look": look, "delivery": delivery})

@@ -9,9 +9,14 @@ from tqdm import tqdm
 from ..progress import Progress
 
 
+def printable(line: str) -> str:
+    """Control characters from file names are shown, not obeyed."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
+
+
 def say(message: str) -> None:
-    """Print one line above any progress bar. Control characters from file names are shown, not obeyed."""
-    tqdm.write("".join(c if c.isprintable() else ascii(c)[1:-1] for c in message), sys.stderr)
+    """Print one line above any progress bar."""
+    tqdm.write(printable(message), sys.stderr)
 
 
 @contextmanager

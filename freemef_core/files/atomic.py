@@ -5,13 +5,28 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..errors import FreeMEFError
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A draft to write to, which takes `path`'s place only once it is complete."""
+    """A draft to write to, which takes `path`'s place only once it is complete. Folders are made as needed."""
     draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield draft
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn a failure to write `path` into one line."""
     try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        yield
+    except OSError as error:
+        raise FreeMEFError(
+            f"{path} cannot be written ({error.strerror or error}). Choose a folder that you can write to, with room."
+        ) from None

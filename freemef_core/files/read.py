@@ -1,90 +1,82 @@
-"""Decode a picture file into a frame."""
+"""Read the files of a bracket into frames that share one size and one colour space."""
 
-import io
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
-from PIL.ExifTags import Base
 
 from ..errors import FreeMEFError
-from ..frame import Frame, Metadata
-from ..photometry import srgb
-from .exif import exposure_stops, upright
+from ..frame import Frame
+from ..photometry.encoding import as_srgb, frame_of_light, frame_of_picture, recoded
+from . import colour, raw
+from .decode import decode
+from .exif import upright
+from .header import Header, explained, read_header
 
-_FORMATS = ("JPEG", "PNG", "BMP", "TIFF")
-_LONGEST_SIDE = 32_766  # OpenCV's warps address pixels with 16 bits
+THREADS = min(8, 2 * (os.cpu_count() or 1))
 
 
-def read_frame(path: Path) -> Frame:
-    """Read a JPEG, PNG, BMP or TIFF. Its table is sRGB's until the bracket is calibrated."""
-    try:
-        data = path.read_bytes()
-        with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
-            if max(image.size) > _LONGEST_SIDE:
-                raise FreeMEFError(f"{path.name} is over {_LONGEST_SIDE} pixels long. Export it smaller.")
-            exif = image.getexif()
-            metadata = Metadata(exposure_stops(exif), image.info.get("exif", b""))
-            primaries = _primaries(image.info.get("icc_profile"))
-            pixels = _decode_deep(data, image, path) if _is_deep(data, image) else _decode(image)
-    except FileNotFoundError:
-        raise FreeMEFError(f"{path} does not exist. Check the name.") from None
-    except (IsADirectoryError, PermissionError) as error:
-        raise FreeMEFError(
-            f"{path} cannot be opened ({error.strerror}). Give a picture file that you can read."
-        ) from None
-    except UnidentifiedImageError:
-        raise FreeMEFError(f"{path.name} is not a readable JPEG, PNG, BMP or TIFF. Export it as one.") from None
-    except Image.DecompressionBombError:
-        raise FreeMEFError(f"{path.name} has too many pixels. Export it smaller.") from None
-    except (OSError, SyntaxError, ValueError) as error:
-        raise FreeMEFError(f"{path.name} is damaged ({error}). Copy or export it again.") from None
+def read_frames(paths: Sequence[Path]) -> list[Frame]:
+    """Every header is checked before any pixels are decoded."""
+    headers = list(map(read_header, paths))
+    raws = [header for header in headers if header.kind == "RAW"]
+    with ThreadPoolExecutor(THREADS) as pool:
+        frames = dict(zip(raws, raw.develop(raws, pool), strict=True))
+        others = [header for header in headers if header not in frames]
+        frames.update(zip(others, pool.map(_read_picture, others), strict=True))
+    return in_one_space([frames[header] for header in headers])
 
+
+def in_one_space(frames: list[Frame]) -> list[Frame]:
+    """Frames of different kinds or gamuts all become sRGB pictures, in which whatever was clipped stays clipped."""
+    first = frames[0]
+    for frame in frames:
+        if frame.size != first.size:
+            raise FreeMEFError(
+                f"{frame.name} is {frame.size[1]} x {frame.size[0]} but {first.name} is "
+                f"{first.size[1]} x {first.size[0]}. Export every frame at the same size."
+            )
+    if not all(np.allclose(frame.primaries, first.primaries, atol=0.02) for frame in frames):
+        return list(map(as_srgb, frames))
+    if any(frame.is_unclipped for frame in frames):
+        peak = max(float(frame.table.max()) for frame in frames)
+        return [recoded(frame, peak) for frame in frames]
+    return frames if len({frame.is_calibrated for frame in frames}) == 1 else list(map(as_srgb, frames))
+
+
+def _read_picture(header: Header) -> Frame:
+    with explained(header.path):
+        decoded = decode(header)
+        frame = _frame(header.path.name, decoded.colours, header.icc)
     valid = None
+    if decoded.alpha is not None:
+        opaque = decoded.alpha > (0.5 if decoded.alpha.dtype.kind == "f" else np.iinfo(decoded.alpha.dtype).max // 2)
+        valid = None if opaque.all() else upright(opaque.astype(np.uint8), header.orientation)
+    return replace(frame, pixels=upright(frame.pixels, header.orientation), valid=valid, metadata=header.metadata)
+
+
+def _frame(name: str, pixels: np.ndarray, icc: bytes) -> Frame:
     if pixels.shape[2] == 4:
-        opaque = pixels[..., 3] > np.iinfo(pixels.dtype).max // 2
-        valid = None if opaque.all() else opaque.astype(np.uint8)
-    table = srgb.decode(np.linspace(0, 1, np.iinfo(pixels.dtype).max + 1)).astype(np.float32)
-    colours = np.ascontiguousarray(pixels[..., :3])
-    return Frame(path.name, colours, np.tile(table, (3, 1)), np.ones(3, np.float32), primaries, valid, metadata)
-
-
-def _is_deep(data: bytes, image: Image.Image) -> bool:
-    """Pillow opens 16-bit colour as 8-bit, so the depth has to come from the header."""
-    if image.format == "PNG":
-        return data[24] == 16
-    return image.format == "TIFF" and int(np.max(image.getexif().get(Base.BitsPerSample, 1))) > 8
-
-
-def _decode(image: Image.Image) -> np.ndarray:
-    ImageOps.exif_transpose(image, in_place=True)
-    mode = "RGBA" if image.has_transparency_data else "RGB"
-    return np.asarray(image if image.mode == mode else image.convert(mode))
-
-
-def _decode_deep(data: bytes, image: Image.Image, path: Path) -> np.ndarray:
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    if pixels is None:
-        raise OSError("its pixels cannot be decoded")
-    if pixels.dtype != np.uint16:
-        raise FreeMEFError(f"{path.name} holds {pixels.dtype} pixels. Export it with 8 or 16 bits per channel.")
-    conversion = (
-        cv2.COLOR_GRAY2RGB if pixels.ndim == 2 else {3: cv2.COLOR_BGR2RGB, 4: cv2.COLOR_BGRA2RGBA}[pixels.shape[2]]
+        with_profile = icc[16:20] == b"CMYK"
+        white = np.iinfo(pixels.dtype).max
+        plain = (
+            None if with_profile else ((white - pixels[..., :3]) * (1 - pixels[..., 3:] / white)).astype(pixels.dtype)
+        )
+        return frame_of_picture(name, colour.to_srgb(pixels, icc) if plain is None else plain)
+    pixels = np.ascontiguousarray(pixels, np.float32 if pixels.dtype.kind == "f" else None)
+    if pixels.shape[2] == 1:
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
+    profile = None
+    if icc[16:20] in (b"RGB ", b"GRAY") and (profile := colour.simple_profile(icc)) is None:
+        return frame_of_picture(name, colour.to_srgb(pixels, icc))
+    if pixels.dtype.kind == "f" and (profile is None or profile.is_linear):
+        frame = frame_of_light(name, pixels)
+    else:
+        frame = frame_of_picture(name, pixels, None if profile is None else profile.curve)
+    return (
+        frame if profile is None else replace(frame, primaries=profile.primaries, profile=colour.for_delivery(profile))
     )
-    pixels = cv2.cvtColor(pixels, conversion)
-    return pixels if image.format == "TIFF" else upright(pixels, image.getexif())  # OpenCV turns TIFFs itself
-
-
-def _primaries(icc: bytes | None) -> np.ndarray:
-    """The matrix from a profile's RGB to Rec.709. The profile's curve is not needed: the camera's is recovered."""
-    source = _colorants(ImageCms.ImageCmsProfile(io.BytesIO(icc)).profile) if icc else None
-    rec709 = _colorants(ImageCms.createProfile("sRGB"))
-    if source is None or rec709 is None or np.allclose(source, rec709, atol=2e-3):
-        return np.eye(3)
-    return np.linalg.solve(rec709, source)
-
-
-def _colorants(profile: ImageCms.core.CmsProfile) -> np.ndarray | None:
-    colorants = [c[0] for c in (profile.red_colorant, profile.green_colorant, profile.blue_colorant) if c]
-    return np.array(colorants).T if len(colorants) == 3 else None

@@ -1,21 +1,25 @@
 """Drive the authors' network, which takes the frames' pixels as they are and gives a finished picture."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..alignment.bracket import Alignment
+from ..bands import over_bands
 from ..compute import Compute
 from ..frame import ExposureStack
 from ..network.picture import PictureNetwork
 from ..photometry import srgb
-from ..photometry.matches import unit_values
+from ..photometry.encoding import as_srgb
 from ..photometry.primaries import recolour
 from ..progress import Progress
 from ..result import Result
 from .aligned import AlignedFrame
+
+_STILL = np.zeros((1, 1, 2), np.float32)
 
 
 def encode(
@@ -24,21 +28,29 @@ def encode(
     def supports() -> Iterator[Tensor]:
         for done, i in enumerate(stack.supports):
             progress(done / len(stack.supports))
-            pixels, _ = AlignedFrame(stack.frames[i], alignments[i].camera, stack.scale).read(slice(0, stack.size[0]))
-            yield _padded(pixels, compute)
+            yield _input(stack, i, alignments[i].camera, compute)
 
-    return network.fuse(_padded(stack.frames[stack.reference].pixels, compute), supports())
+    return network.fuse(_input(stack, stack.reference, _STILL, compute), supports())
 
 
 def restore(
     network: PictureNetwork, stack: ExposureStack, state: Tensor, compute: Compute, progress: Progress
 ) -> Result:
     reference, (height, width) = stack.frames[stack.reference], stack.size
-    picture = network.restore(_padded(reference.pixels, compute), state, progress)[..., :height, :width].clamp(0, 1)
-    linear = recolour(torch.from_numpy(srgb.decode(picture.cpu().numpy())), reference.primaries)
+    picture = network.restore(_input(stack, stack.reference, _STILL, compute), state, progress)
+    linear = torch.from_numpy(srgb.decode(picture[..., :height, :width].clamp(0, 1).contiguous().cpu().numpy()))
+    if not reference.is_calibrated:
+        linear = recolour(linear, reference.primaries)
     return Result(linear[0].permute(1, 2, 0).numpy(), "none", stack.stops)
 
 
-def _padded(pixels: np.ndarray, compute: Compute) -> Tensor:
-    extra = [(0, -side % PictureNetwork.MULTIPLE) for side in pixels.shape[:2]]
-    return compute.tensor(unit_values(np.pad(pixels, [*extra, (0, 0)], mode="reflect"))).permute(0, 3, 1, 2)
+def _input(stack: ExposureStack, i: int, field: np.ndarray, compute: Compute) -> Tensor:
+    """A frame's values in 0..1, aligned, and padded by reflection."""
+    frame = as_srgb(stack.frames[i]) if stack.frames[i].is_calibrated else stack.frames[i]
+    values = np.tile(np.linspace(0, 1, frame.table.shape[1], dtype=np.float32), (3, 1))
+    aligned = AlignedFrame(replace(frame, table=values), field, stack.scale, compute.device)
+    whole = torch.cat(over_bands(lambda rows: aligned.read(rows)[0], stack.size, compute.device), 2)
+    for axis, side in enumerate(stack.size, 2):
+        places = np.pad(np.arange(side), (0, -side % PictureNetwork.MULTIPLE), mode="reflect")
+        whole = whole.index_select(axis, torch.from_numpy(places).to(compute.device))
+    return whole.contiguous(memory_format=torch.channels_last)

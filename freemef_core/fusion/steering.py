@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from ..errors import FreeMEFError
-from ..files.read import read_frame
+from ..files.read import read_frames
 from ..frame import ExposureStack
 from ..merge import Verdict
 from ..network.weighing import relative_logits
@@ -55,7 +55,7 @@ def steering(
 def _mask_values(mask: str | os.PathLike[str] | np.ndarray) -> np.ndarray:
     if isinstance(mask, np.ndarray):
         return unit_values(mask) if mask.dtype.kind == "u" else np.nan_to_num(mask.astype(np.float32)).clip(0, 1)
-    painted = read_frame(Path(mask))
+    painted = read_frames([Path(mask)])[0]
     return unit_values(painted.pixels[..., 1]) * np.float32(1 if painted.valid is None else painted.valid)
 
 

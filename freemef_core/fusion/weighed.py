@@ -1,6 +1,8 @@
 """Drive the bundled network: weigh the frames at working size, then merge them at full size."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import torch
@@ -8,10 +10,11 @@ from torch import Tensor
 
 from ..alignment.bracket import Alignment
 from ..alignment.warp import covered, positions, sample
+from ..bands import over_bands
 from ..compute import Compute
-from ..enlarge import bands, enlarge
+from ..enlarge import enlarge
 from ..frame import ExposureStack
-from ..merge import SOFTEN_HALO, Exposure, Verdict, merge, soften
+from ..merge import Exposure, merge
 from ..network.weighing import Encoded, Views, WeighingNetwork
 from ..photometry.primaries import recolour
 from ..progress import Progress, part
@@ -45,47 +48,51 @@ def restore(
     compute: Compute,
     progress: Progress,
 ) -> Result:
-    verdict = with_strength(network.restore(encoded), steering.deghost)
-    fields = {i: _chosen_field(alignments[i], follow) for i, follow in zip(stack.supports, verdict.follow, strict=True)}
+    reference, device = stack.frames[stack.reference], compute.device
+    verdict = with_strength(network.restore(encoded), steering.deghost if stack.supports else 0)
+    if reference.is_unclipped:
+        verdict = replace(verdict, lift=torch.zeros_like(verdict.lift))
+    follows = dict(zip(stack.supports, verdict.follow, strict=True))
     frames = [
-        AlignedFrame(frame, fields.get(i, alignments[i].camera), stack.scale) for i, frame in enumerate(stack.frames)
+        AlignedFrame(frame, _chosen_field(alignments[i], follows.get(i)), stack.scale, device)
+        for i, frame in enumerate(stack.frames)
     ]
-    # The dense warp would bend the masked frame's moment back into the reference's.
-    forced = AlignedFrame(stack.frames[steering.frame], alignments[steering.frame].camera, stack.scale)
-    mask = None if steering.mask is None else compute.tensor(steering.mask)
-    reference = stack.frames[stack.reference]
+    exposures = [_exposure_of(stack, i, compute) for i in range(len(frames))]
+    least_gain, mask = compute.number(2 ** stack.stops[0]), None
+    if steering.mask is not None:
+        mask = compute.tensor(steering.mask)
+        # The dense warp would bend the masked frame's moment back into the reference's.
+        forced = AlignedFrame(stack.frames[steering.frame], alignments[steering.frame].camera, stack.scale, device)
+    linear = np.empty((3, *stack.size), np.float32)
 
-    linear, frame_map = torch.empty(3, *stack.size), []
-    for rows in bands(stack.size, compute.device, part(progress, 0.1, 1)):
-        radiance, weights = _merge_band(stack, frames, verdict, rows, compute)
+    def merge_band(rows: slice) -> Tensor:
+        own = exposures[stack.reference](*frames[stack.reference].read(rows))
+        softened = own.softened(exposures[stack.reference](frames[stack.reference].pixels.softened(rows), None))
+        others = chain([softened], (exposures[i](*frames[i].read(rows)) for i in stack.supports))
+        radiance, weights = merge(verdict, own, others, least_gain, 2 * stack.scale, rows)
         grid = np.s_[0, 0, -rows.start % stack.scale :: stack.scale, :: stack.scale]
-        own, softened, *others = (weight[grid] for weight in weights)
-        shares = torch.stack([*others[: stack.reference], own + softened, *others[stack.reference :]])
+        sharp, soft, *rest = (weight[grid] for weight in weights)
+        shares = torch.stack([*rest[: stack.reference], sharp + soft, *rest[stack.reference :]])
         shares /= shares.sum(0).clamp(min=1e-30)
         if mask is not None:
-            only = _exposure(stack, steering.frame, *forced.read(rows), compute)
+            only = exposures[steering.frame](*forced.read(rows))
             force = enlarge(mask, stack.scale, rows, stack.size[1]) * (1 if only.valid is None else only.valid)
             radiance = torch.lerp(radiance, only.light / only.gain, force)
             shares *= 1 - force[grid]
             shares[steering.frame] += force[grid]
-        linear[:, rows] = recolour(radiance, reference.primaries)[0]
-        frame_map.append(shares.cpu())
-    return Result(
-        linear.permute(1, 2, 0).numpy(), "natural", stack.stops, torch.cat(frame_map, 1).numpy(), reference.table[1]
-    )
+        torch.from_numpy(linear[:, rows]).copy_(recolour(radiance, reference.primaries)[0])
+        return shares.cpu()
+
+    frame_map = torch.cat(over_bands(merge_band, stack.size, device, part(progress, 0.1, 1)), 1).numpy()
+    ceiling = np.inf if reference.is_unclipped else 2 ** -stack.stops[0]
+    response = reference.table[1] if reference.rendering is None else reference.rendering
+    return Result(linear.transpose(1, 2, 0), "natural", stack.stops, frame_map, response, ceiling=ceiling)
 
 
-def _exposure(stack: ExposureStack, i: int, pixels: np.ndarray, valid: np.ndarray | None, compute: Compute) -> Exposure:
-    """Frame `i`'s pixels as light with the reference's primaries."""
-    frame, primaries = stack.frames[i], stack.frames[stack.reference].primaries
-    light, gain = compute.tensor(frame.light(pixels)), compute.number(2 ** stack.stops[i])
-    exposure = Exposure.of(
-        light, compute.tensor(frame.clip[:, None, None]), gain, None if valid is None else compute.tensor(valid)
-    )
-    if np.array_equal(frame.primaries, primaries):
-        return exposure
-    converted = recolour(light, np.linalg.solve(primaries, frame.primaries)).clamp_(min=0)
-    return Exposure(converted, exposure.level, gain, exposure.valid)
+def _exposure_of(stack: ExposureStack, i: int, compute: Compute) -> Callable[[Tensor, Tensor | None], Exposure]:
+    """What makes frame `i`'s light and validity into an exposure."""
+    clip, gain = compute.tensor(stack.frames[i].clip[:, None, None]), compute.number(2 ** stack.stops[i])
+    return lambda light, valid: Exposure.of(light, clip, gain, valid)
 
 
 def _views(stack: ExposureStack, i: int, alignment: Alignment, compute: Compute) -> Views:
@@ -95,32 +102,23 @@ def _views(stack: ExposureStack, i: int, alignment: Alignment, compute: Compute)
     def padded(array: np.ndarray) -> np.ndarray:
         return np.pad(array, extra + [(0, 0)] * (array.ndim - 2), mode="reflect")
 
+    def exposure(pixels: np.ndarray, valid: np.ndarray) -> Exposure:
+        light = stack.frames[i].light(padded(pixels))
+        return _exposure_of(stack, i, compute)(compute.tensor(light), compute.tensor(padded(valid)))
+
     if i == stack.reference:
-        camera = dense = _exposure(stack, i, padded(preview), padded(has_data), compute)
+        camera = dense = exposure(preview, has_data)
     else:
         places = positions(alignment.camera), positions(alignment.dense)
-        valid = padded(np.logical_and(*(covered(preview.shape, where, has_data) for where in places)))
-        camera, dense = (_exposure(stack, i, padded(sample(preview, where)), valid, compute) for where in places)
+        valid = np.logical_and(*(covered(preview.shape, where, has_data) for where in places))
+        camera, dense = (exposure(sample(preview, where), valid) for where in places)
     return Views(camera, dense, compute.tensor(padded(alignment.parting())), compute.number(i == 0))
 
 
-def _chosen_field(alignment: Alignment, follow: Tensor) -> np.ndarray:
+def _chosen_field(alignment: Alignment, follow: Tensor | None) -> np.ndarray:
     """The two warps as one. A faint preference for the dense warp counts as none, which keeps still scenes sharp."""
+    if follow is None:
+        return alignment.camera
     height, width = alignment.camera.shape[:2]
     share = (1.2 * enlarge(follow, 2, slice(0, height), width) - 0.1).clamp(0, 1)[0, 0, ..., None].cpu().numpy()
     return alignment.camera + share * (alignment.dense - alignment.camera)
-
-
-def _merge_band(
-    stack: ExposureStack, frames: Sequence[AlignedFrame], verdict: Verdict, rows: slice, compute: Compute
-) -> tuple[Tensor, list[Tensor]]:
-    reference = _exposure(stack, stack.reference, *frames[stack.reference].read(rows), compute)
-
-    def others() -> Iterator[Exposure]:
-        top, pixels = max(rows.start - SOFTEN_HALO, 0), stack.frames[stack.reference].pixels
-        blurred = soften(pixels[top : rows.stop + SOFTEN_HALO])[rows.start - top : rows.stop - top]
-        yield reference.softened(_exposure(stack, stack.reference, blurred, None, compute))
-        for i in stack.supports:
-            yield _exposure(stack, i, *frames[i].read(rows), compute)
-
-    return merge(verdict, reference, others(), compute.number(2 ** stack.stops[0]), 2 * stack.scale, rows)

@@ -12,7 +12,7 @@ from .strips import Strip, assemble
 class DeformableAlignment(nn.Module):
     """`reach` bounds the offsets, in pixels.
 
-    Left free, training on crops sends taps outside the crop, where they read zeros; in a whole picture they read rubbish.
+    Left free, training sends taps outside the crop, where they read zeros; in a whole picture they read rubbish.
     """
 
     def __init__(self, width: int, reach: float | None) -> None:

@@ -6,9 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..memory import piece_size
+
 CHUNK = 8
 CPU_ELEMENTS = 2**20  # of the (l, n, d) tensors that one segment holds
-GPU_ELEMENTS = 2**26
+BYTES_PER_ELEMENT = 32
 
 
 def selective_scan(u: Tensor, dt: Tensor, rates: Tensor, b: Tensor, c: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
@@ -17,7 +19,7 @@ def selective_scan(u: Tensor, dt: Tensor, rates: Tensor, b: Tensor, c: Tensor, s
     `u` and `dt` are (b, l, d); `b` and `c` are (b, l, n); `rates` is (n, d) and `state` is (b, n, d).
     Everything is float32 inside: a state that remembers many rows cannot live in half precision.
     """
-    length = max(CHUNK, (CPU_ELEMENTS if u.device.type == "cpu" else GPU_ELEMENTS) // state.numel())
+    length = max(CHUNK, piece_size(u.device, CPU_ELEMENTS, BYTES_PER_ELEMENT) // state.numel())
     outputs = []
     for u_, dt_, b_, c_ in zip(*(x.float().split(length, 1) for x in (u, dt, b, c)), strict=True):
         # The floor keeps products of decays out of the denormal range, which CPUs handle slowly.

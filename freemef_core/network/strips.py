@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ..memory import piece_size
+
 CPU_PIXELS = 32_768
-GPU_PIXELS = 1_048_576
+BYTES_PER_PIXEL = 8192
 FEWEST_ROWS = 16  # with fewer, the halo is most of the work
 
 
@@ -27,7 +29,7 @@ class Strip:
 def strips(like: Tensor, halo: int) -> Iterator[Strip]:
     """Cover a map. Training keeps every inner map for its gradients anyway, so it gets a single strip."""
     height, width = like.shape[2:]
-    pixels = CPU_PIXELS if like.device.type == "cpu" else GPU_PIXELS
+    pixels = piece_size(like.device, CPU_PIXELS, BYTES_PER_PIXEL)
     step = height if torch.is_grad_enabled() else max(FEWEST_ROWS, pixels // width)
     for top in range(0, height, step):
         bottom = min(top + step, height)

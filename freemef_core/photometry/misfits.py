@@ -1,6 +1,7 @@
-"""Find frames that were lit differently from the rest, as by a flash or a lamp that was switched on."""
+"""Find frames that do not belong: lit differently, as by a flash or a lamp, or of another scene altogether."""
 
 from collections.abc import Sequence
+from enum import Enum
 from functools import cache
 
 import cv2
@@ -13,52 +14,93 @@ from .matches import unit_values
 SIDE = 256
 TOLERANCE = 0.12  # in log values, about 0.4 stops
 MOST_STRAYS = 0.4  # people and traffic leave fewer; other lighting leaves more
+LEAST_SHARED_DETAIL = 0.12
 
 
-def find_misfits(previews: Sequence[np.ndarray], valid: Sequence[np.ndarray]) -> list[int]:
-    """Frames, given dark to bright, that disagree with their neighbours while those agree with the others."""
-    count = len(previews)
-    if count < 3 or min(previews[0].shape[:2]) < 64:
-        return []
-    zoom = min(1, SIDE / max(previews[0].shape))
-    size = [max(32, round(side * zoom)) for side in previews[0].shape[1::-1]]
-    greys = [
-        cv2.cvtColor(unit_values(cv2.resize(p, size, interpolation=cv2.INTER_AREA)), cv2.COLOR_RGB2GRAY)
-        for p in previews
-    ]
-    has_data = cv2.resize(np.logical_and.reduce(valid).view(np.uint8), size, interpolation=cv2.INTER_NEAREST) > 0
-
-    @cache
-    def agree(i: int, j: int) -> bool | None:
-        return _agree(greys[i], greys[j], has_data)
-
-    def misfit(i: int) -> bool:
-        if i == 0:
-            return agree(0, 1) is False and agree(1, 2) is True and agree(0, 2) is not True
-        if i == count - 1:
-            return agree(i - 1, i) is False and agree(i - 2, i - 1) is True and agree(i - 2, i) is not True
-        return agree(i - 1, i) is False and agree(i, i + 1) is False and agree(i - 1, i + 1) is True
-
-    return [i for i in range(count) if misfit(i)]
+class Likeness(Enum):
+    SAME = "one tone curve takes one to the other"
+    RELIT = "the same detail under other light"
+    UNRELATED = "plenty of detail, and none in common"
+    UNKNOWN = "they share too little to tell"
 
 
-def _agree(dark: np.ndarray, bright: np.ndarray, has_data: np.ndarray) -> bool | None:
-    """Whether one tone curve takes one picture to the other. None when they share too little to tell."""
-    if has_data.mean() < 0.25:
+def glance(pixels: np.ndarray) -> np.ndarray:
+    """A small grey copy in 0..1, which is all that these comparisons need."""
+    zoom = min(1, SIDE / max(pixels.shape[:2]))
+    size = [max(1, round(side * zoom)) for side in pixels.shape[1::-1]]
+    return cv2.cvtColor(unit_values(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)), cv2.COLOR_RGB2GRAY)
+
+
+class Comparison:
+    """Of a bracket's frames, given dark to bright."""
+
+    def __init__(self, previews: Sequence[np.ndarray], valid: Sequence[np.ndarray]) -> None:
+        self.count, greys = len(previews), list(map(glance, previews))
+        shared = np.logical_and.reduce(valid).view(np.uint8)
+        has_data = cv2.resize(shared, greys[0].shape[::-1], interpolation=cv2.INTER_NEAREST) > 0
+        self.of = cache(lambda i, j: likeness(greys[min(i, j)], greys[max(i, j)], has_data))
+
+    def strangers(self) -> tuple[int, int] | None:
+        """A frame of another scene, and one that it was found to differ from."""
+        for i in range(self.count - 1):
+            if self.of(i, i + 1) is Likeness.UNRELATED:
+                others = [k for k in range(max(i - 2, 0), min(i + 4, self.count)) if k not in (i, i + 1)]
+                first, second = ([self.of(j, k) in (Likeness.SAME, Likeness.RELIT) for k in others] for j in (i, i + 1))
+                if not any(a and b for a, b in zip(first, second, strict=True)):
+                    return (i, i + 1) if sum(first) < sum(second) else (i + 1, i)
         return None
+
+    def misfits(self) -> list[int]:
+        """Frames that disagree with their neighbours while those agree with the others."""
+        return [i for i in range(self.count) if self.count > 2 and self._is_misfit(i)]
+
+    def _is_misfit(self, i: int) -> bool:
+        differing = Likeness.RELIT, Likeness.UNRELATED
+        if 0 < i < self.count - 1:
+            return all(self.of(i, j) in differing for j in (i - 1, i + 1)) and self.of(i - 1, i + 1) is Likeness.SAME
+        near, far = (1, 2) if i == 0 else (i - 1, i - 2)
+        return (
+            self.of(i, near) in differing
+            and self.of(near, far) is Likeness.SAME
+            and self.of(i, far) is not Likeness.SAME
+        )
+
+
+def likeness(dark: np.ndarray, bright: np.ndarray, has_data: np.ndarray) -> Likeness:
+    """How two glances of one size compare."""
+    if min(dark.shape) < 48 or has_data.mean() < 0.25:
+        return Likeness.UNKNOWN
     ranks = np.linspace(0, 1, 65)
     expected = np.interp(dark, *(np.quantile(grey[has_data], ranks) for grey in (dark, bright))).astype(np.float32)
     usable = has_data & (dark > 0.04) & (np.minimum(expected, bright) < 0.93)
-    if usable.mean() < 0.25:
-        return None
-    if _strays(expected, bright, usable) < MOST_STRAYS:
-        return True
+    if usable.mean() < 0.25 or (bright[has_data] < 0.93).mean() < 0.2:
+        return Likeness.UNKNOWN
+    if (
+        _strays(expected, bright, usable) < MOST_STRAYS
+        and _shared_detail(expected, bright, usable) > LEAST_SHARED_DETAIL
+    ):
+        return Likeness.SAME
     # Before blaming the light, rule out that the camera moved.
     target, moving = (cv2.convertScaleAbs(grey, alpha=255) for grey in (expected, bright))
     where = positions(camera_field(target, moving, np.zeros((*dark.shape, 2), np.float32)))
-    return _strays(expected, sample(bright, where, cv2.INTER_LINEAR), usable & covered(dark.shape, where)) < MOST_STRAYS
+    bright, usable = sample(bright, where, cv2.INTER_LINEAR), usable & covered(dark.shape, where)
+    strays, shared = _strays(expected, bright, usable), _shared_detail(expected, bright, usable)
+    if strays < MOST_STRAYS:
+        return Likeness.SAME
+    return Likeness.UNRELATED if shared < LEAST_SHARED_DETAIL else Likeness.RELIT
 
 
 def _strays(expected: np.ndarray, found: np.ndarray, usable: np.ndarray) -> float:
     misfit = np.log((cv2.blur(found, (5, 5)) + 0.05) / (cv2.blur(expected, (5, 5)) + 0.05))
     return float((np.abs(misfit) > TOLERANCE)[usable].sum() / max(usable.sum(), 1))
+
+
+def _shared_detail(first: np.ndarray, second: np.ndarray, usable: np.ndarray) -> float:
+    """The correlation of the two pictures' edges, faint and strong alike. It is 1 if either has too few to judge."""
+    a, b = (
+        np.tanh(40 * (cv2.GaussianBlur(grey, (0, 0), 1) - cv2.GaussianBlur(grey, (0, 0), 3)))[usable]
+        for grey in (first, second)
+    )
+    if min((np.abs(a) > 0.3).sum(), (np.abs(b) > 0.3).sum()) < 0.08 * usable.size:
+        return 1
+    return float(a @ b / np.sqrt((a @ a) * (b @ b)))

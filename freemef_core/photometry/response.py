@@ -19,6 +19,10 @@ _POSITION = np.arccos(1 - (GRID[1:] + GRID[:-1])) / np.pi
 _BASIS = np.exp(-0.5 * ((_POSITION[:, None] * (KNOTS - 1) - np.arange(KNOTS)) / 0.8) ** 2)
 _BASIS /= _BASIS.sum(1, keepdims=True)
 
+# The light at each of `GRID`'s values for a typical camera, with some contrast and a shoulder. RAW is shown with it.
+_EASED = srgb.decode(np.interp(GRID, GRID + 0.45 * (GRID * GRID * (3 - 2 * GRID) - GRID), GRID))
+STANDARD_RENDERING = _EASED / (2 - _EASED)
+
 SMOOTHNESS = 6.0
 PULL_TO_SRGB = 0.5
 BLACK_ERROR = 0.002

@@ -10,6 +10,7 @@ from ..alignment.warp import covered, positions, sample
 from ..compute import Compute, Device, pick_device
 from ..frame import ExposureStack
 from ..fusion import direct, weighed
+from ..memory import retrying
 from ..models import Model, load_model
 from ..network.picture import PictureNetwork
 from ..network.weighing import Encoded
@@ -44,17 +45,18 @@ def align_rssm(
     With `align` off, only the network's own deformable alignment runs. The model is moved to the device.
     """
     compute = Compute(pick_device(device), precision)
-    model = (load_model() if model is None else model).to(compute.device)
+    network = (load_model() if model is None else model).to(compute.device)
     alignments = align_bracket(stack, part(progress, 0, 0.5)) if align else no_alignment(stack)
+    rest = part(progress, 0.5, 1)
     state: Encoded | Tensor
     with compute.running():
-        if isinstance(model, PictureNetwork):
-            state = direct.encode(model, stack, alignments, compute, part(progress, 0.5, 1))
+        if isinstance(network, PictureNetwork):
+            state = retrying(lambda: direct.encode(network, stack, alignments, compute, rest))
         else:
             stack = _recalibrated(stack, alignments)
-            state = weighed.encode(model, stack, alignments, compute, part(progress, 0.5, 1))
+            state = retrying(lambda: weighed.encode(network, stack, alignments, compute, rest))
     progress(1)
-    return Fused(stack, alignments, state.to(torch.device("cpu")), model, compute)
+    return Fused(stack, alignments, state.to(torch.device("cpu")), network, compute)
 
 
 def _recalibrated(stack: ExposureStack, alignments: list[Alignment]) -> ExposureStack:
@@ -64,5 +66,5 @@ def _recalibrated(stack: ExposureStack, alignments: list[Alignment]) -> Exposure
         where = positions(alignment.dense)
         previews.append(sample(preview, where))
         valid.append(covered(preview.shape, where, frame.valid_at(stack.scale)))
-    matches = match_neighbours(match_aligned, previews, valid)
+    matches = match_neighbours(match_aligned, stack.frames[0], previews, valid)
     return without_drift(calibrated(stack, list(map(pooled, matches))), matches)

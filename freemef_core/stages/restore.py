@@ -6,14 +6,15 @@ import numpy as np
 from torch import Tensor
 
 from ..errors import FreeMEFError
+from ..files.formats import StrPath
 from ..fusion import direct, weighed
 from ..fusion.steering import steering
+from ..memory import retrying
 from ..network.picture import PictureNetwork
 from ..network.weighing import Encoded
 from ..progress import Progress, silent
 from ..result import Result
 from .align import Fused
-from .load import StrPath
 
 
 def guided_restore(
@@ -39,9 +40,14 @@ def guided_restore(
                     "The authors' model has no frame weights for a mask or strength to steer. Use the bundled one."
                 )
             assert isinstance(state, Tensor)
-            result = direct.restore(model, stack, state, compute, progress)
+            result = retrying(lambda: direct.restore(model, stack, state, compute, progress))
         else:
             assert isinstance(state, Encoded)
             controls = steering(stack, deghost, mask, mask_frame)
-            result = weighed.restore(model, stack, fused.alignments, state, controls, compute, progress)
-    return replace(result, metadata=stack.frames[stack.reference].metadata, notices=stack.notices)
+            result = retrying(
+                lambda: weighed.restore(model, stack, fused.alignments, state, controls, compute, progress)
+            )
+    reference = stack.frames[stack.reference]
+    return replace(
+        result, metadata=reference.metadata, notices=stack.notices, profile=reference.profile, reference=stack.reference
+    )

@@ -1,13 +1,14 @@
 """Stage 4: from linear light to the finished picture."""
 
-import cv2
 import numpy as np
 import torch
 from numpy.typing import DTypeLike
 
+from ..bands import over_bands
 from ..compute import Device, pick_device
-from ..enlarge import bands
 from ..look import Look
+from ..memory import retrying
+from ..pixels import Palette
 from ..progress import Progress, silent
 from ..result import Result
 from ..tone.display import develop
@@ -19,21 +20,23 @@ def tone_map(
     look: Look | str | None = None,
     *,
     dtype: DTypeLike = np.float32,
+    keep_gamut: bool = False,
     device: Device = "auto",
     progress: Progress = silent,
 ) -> np.ndarray:
     """The picture in sRGB, shaped (height, width, 3): floats in 0..1, or the full range of uint8 or uint16.
 
-    With no `look`, use the result's own.
+    With no `look`, use the result's own. With `keep_gamut`, the picture is in `result.profile` if there is one.
     """
     on = pick_device(device)
-    steps = grade(result, look if isinstance(look, Look) else Look(look))
+    steps = grade(result, look if isinstance(look, Look) else Look(look), result.profile if keep_gamut else None)
     picture = np.empty(result.linear.shape, dtype)
     table = (steps.table * np.iinfo(picture.dtype).max).round() if picture.dtype.kind == "u" else steps.table
-    table = table.astype(dtype)
-    lines = None if steps.lines is None else torch.from_numpy(steps.lines)[None].to(on)
-    for rows in bands(result.size, on, progress):
-        light = torch.from_numpy(result.linear[rows]).permute(2, 0, 1)[None].to(on)
-        places = develop(light, steps, lines, rows)[0].cpu().numpy()
-        picture[rows] = cv2.merge(list(table.take(places, mode="clip")))
+    palette = Palette(table.astype(dtype), on)
+
+    def paint(rows: slice) -> None:
+        light = torch.from_numpy(result.linear[rows]).to(on).permute(2, 0, 1)[None]
+        palette.paint(develop(light, steps, rows, result.size[0])[0], picture[rows])
+
+    retrying(lambda: over_bands(paint, result.size, on, progress))
     return picture

@@ -3,19 +3,17 @@
 import torch
 from torch import Tensor
 
-from ..enlarge import enlarge
 from ..photometry.primaries import recolour
 from ..photometry.srgb import LUMINANCE
 from .grade import BLACK, TABLE_SIZE, Grade
 
 
-def develop(light: Tensor, grade: Grade, lines: Tensor | None, rows: slice) -> Tensor:
-    """Places in the grade's table for (1, 3, h, w) radiance. `lines` are the grade's, on the device."""
-    if lines is not None:
-        red, green, blue = light.split(1, 1)
+def develop(light: Tensor, grade: Grade, rows: slice, height: int) -> Tensor:
+    """Places in the grade's table for a (1, 3, h, w) band of radiance, from a picture that is `height` rows high."""
+    if grade.gain is not None:
+        red, green, blue = light[0]
         luminance = (red * LUMINANCE[0]).add_(green, alpha=LUMINANCE[1]).add_(blue, alpha=LUMINANCE[2])
-        slope, offset = enlarge(lines, grade.scale, rows, light.shape[3]).split(1, 1)
-        light = light * offset.addcmul_(slope, luminance.clamp_(min=0).add_(BLACK).log2_()).exp2_()
+        light = light * grade.gain.read(luminance.clamp_(min=0).add_(BLACK).log2_(), rows, height)
     light = recolour(light, grade.colour)
     if grade.knee < 1:
         light = _shoulder(light, grade.knee, grade.white)

@@ -8,13 +8,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..frame import shrink
-from ..look import Look
+from ..look import Look, Metering
+from ..metadata import Profile
 from ..photometry import srgb
 from ..result import Result
-from .base_layer import as_lines, base_layer
+from .grid import Grid, base_layer, never_reversing
 
-ANALYSIS_SIDE = 480
 BLACK = 2.0**-14  # added before taking logarithms
 TABLE_SIZE = 65_536
 
@@ -44,39 +43,43 @@ STYLES = {
 class Grade:
     """The steps from radiance to display values, in order."""
 
-    lines: np.ndarray | None  # (2, h, w): the gain in stops, as slope and offset in log luminance
-    scale: int  # the picture's size over the lines'
+    gain: Grid | None
     colour: np.ndarray  # 3 x 3
     knee: float  # the light at which the shoulder starts
     white: float  # the light that the shoulder takes to 1
     table: np.ndarray  # display values at `TABLE_SIZE` even steps of the square root of light
+    metering: Metering | None = None
 
 
-def grade(result: Result, look: Look) -> Grade:
+def grade(result: Result, look: Look, profile: Profile | None = None) -> Grade:
+    """The grade into a colour space; None is sRGB."""
     name = look.name or result.look
     style, plain = STYLES[name], name == "none"
     response = None if plain else result.response
     colour = _colour_matrix(look)
     table = _table(response, look.contrast)
+    if profile is not None:
+        colour = np.linalg.solve(profile.primaries, colour)
+        table = np.interp(table, profile.curve, np.linspace(0, 1, len(profile.curve)))
     if plain and not (look.exposure or look.highlights or look.shadows):
-        return Grade(None, 1, colour, 1, 1, table)
+        return Grade(None, colour, 1, 1, table)
 
-    small, scale = _small_copy(result.linear)
+    small = result.miniature.clip(0)
     level = np.log2(cv2.transform(small, np.array([srgb.LUMINANCE])).reshape(small.shape[:2]) + np.float32(BLACK))
     grey, top, knee = _light_at(response, np.array([0.5, style.top, style.knee])).tolist()
-    base = base_layer(level) - np.log2(grey).item()
-    exposure = 0 if plain else _exposure(base, result.stops, style)
-    gain = exposure + _dodge_and_burn(base + exposure, np.log2(top / grey).item(), style)
-    white = float(np.clip(np.percentile(np.max(cv2.split(small), 0) * np.exp2(gain), 99.7), 1, style.whitest))
+    grid = base_layer(level)
+    base, found = (levels - np.log2(grey).item() for levels in (grid.values, grid.at(level)))
+    fixed = result.metering
+    exposure = fixed.exposure if fixed else 0 if plain else _exposure(found, result.stops, style)
+    brightest = fixed.brightest if fixed else float(np.percentile(_halves(found + exposure)[0], 99))
+    gain = exposure + _dodge_and_burn(base + exposure, brightest, np.log2(top / grey).item(), style)
+    peaks = np.max(cv2.split(small), 0) * np.exp2(grid.holding(gain).at(level))
+    white = fixed.white if fixed else float(np.clip(np.percentile(peaks, 99.7), 1, style.whitest))
     if not plain:
-        gain += _whitening(level + min(result.stops), np.log2(white).item() - level - gain)
+        gain += _whitening(grid.levels - np.log2(result.ceiling), np.log2(white) - grid.levels - gain)
     gain += _by_hand(base + gain, look)
-    return Grade(as_lines(level, gain), scale, colour, knee, white, table)
-
-
-def _small_copy(linear: np.ndarray) -> tuple[np.ndarray, int]:
-    scale = max(1, min(round(max(linear.shape[:2]) / ANALYSIS_SIDE), *linear.shape[:2]))
-    return cv2.merge([shrink(linear[..., channel], scale) for channel in range(3)]).clip(0), scale
+    gain = np.exp2(never_reversing(grid.holding(gain)).values)
+    return Grade(grid.holding(gain), colour, knee, white, table, Metering(exposure, brightest, white))
 
 
 def _exposure(base: np.ndarray, stops: tuple[float, ...], style: Style) -> float:
@@ -85,10 +88,9 @@ def _exposure(base: np.ndarray, stops: tuple[float, ...], style: Style) -> float
     return float(metered + style.adaptation * np.clip(style.key - average - metered, -4, 5))
 
 
-def _dodge_and_burn(base: np.ndarray, top: float, style: Style) -> np.ndarray:
+def _dodge_and_burn(base: np.ndarray, brightest: float, top: float, style: Style) -> np.ndarray:
     """Gain in stops. Highlights are compressed only as far as they must be to fit, so that whites stay white."""
     above, below = _halves(base)
-    brightest = float(np.percentile(above, 99))
     burn = min(max(brightest - top, 0) / max(brightest, 0.1), style.highlights)
     return 2.5 * np.tanh(style.shadows * below / 2.5) - burn * above
 

@@ -15,8 +15,8 @@ from ..errors import FreeMEFError
 from ..files.atomic import replacing
 from ..files.exr import read_exr
 from ..frame import ExposureStack, Frame, shrink
-from ..merge import soften
 from ..photometry.calibrate import CLIP_MARGIN
+from ..pixels import soften
 from .render import Rendered, render_random
 
 SIZE = (256, 384)

@@ -1,0 +1,92 @@
+"""ICC profiles. Frames keep their own primaries, but all are encoded with sRGB's curve."""
+
+import io
+from collections.abc import Sequence
+from functools import lru_cache
+
+import imagecodecs
+import numpy as np
+from PIL import ImageCms
+
+from ..metadata import Profile
+from ..photometry import srgb
+
+RAMP = np.linspace(0, 1, 65_536, dtype=np.float32)
+D65 = 0.3127, 0.329
+# By their numbers in ITU-T H.273.
+_CODED_PRIMARIES = {9: (0.708, 0.292, 0.17, 0.797, 0.131, 0.046), 12: (0.68, 0.32, 0.265, 0.69, 0.15, 0.06)}
+_REC709 = 0.64, 0.33, 0.3, 0.6, 0.15, 0.06
+
+
+def srgb_icc() -> bytes:
+    return _undated(imagecodecs.cms_profile("srgb"))
+
+
+def adobe_rgb() -> bytes:
+    return _undated(imagecodecs.cms_profile("adobergb"))
+
+
+def coded_profile(primaries: int, linear: bool) -> bytes | None:
+    if primaries not in _CODED_PRIMARIES and not linear:
+        return None
+    return make_profile(_CODED_PRIMARIES.get(primaries, _REC709), D65, 1 if linear else None)
+
+
+def make_profile(primaries: Sequence[float], white: Sequence[float], gamma: float | None) -> bytes:
+    """From xy chromaticities. With no gamma, it has sRGB's curve."""
+    curve = None if gamma else (srgb.decode(np.linspace(0, 1, 1024)) * 65535).round().astype(np.uint16)
+    xyy = [float(v) for x, y in zip(primaries[::2], primaries[1::2], strict=True) for v in (x, y, 1)]
+    return _undated(
+        imagecodecs.cms_profile("rgb", whitepoint=[*white, 1], primaries=xyy, transferfunction=curve, gamma=gamma)
+    )
+
+
+@lru_cache(maxsize=8)
+def simple_profile(icc: bytes) -> Profile | None:
+    """The profile as one curve and a matrix. None for any other kind, whose pixels go through `to_srgb`."""
+    is_grey = icc[16:20] == b"GRAY"
+    colorants = None if is_grey else _colorants(icc)
+    if not is_grey and (colorants is None or b"A2B0" in icc):
+        return None
+    greys = to_srgb(np.repeat(RAMP[None, :, None], 1 if is_grey else 3, 2), icc)[0]
+    if np.ptp(greys, axis=1).max() > 0.004:
+        return None
+    primaries = np.eye(3) if colorants is None else np.linalg.solve(_colorants(srgb_icc()), colorants)  # type: ignore[arg-type]
+    return Profile(
+        icc, np.eye(3) if np.allclose(primaries, np.eye(3), atol=5e-3) else primaries, greys[:, 1].clip(0, 1)
+    )
+
+
+def for_delivery(profile: Profile) -> Profile | None:
+    """The space for finished files: the source's own if that is wider than sRGB, with a gamma if it is linear."""
+    if np.array_equal(profile.primaries, np.eye(3)):
+        return None
+    colorants = _colorants(profile.icc)
+    if not profile.is_linear or colorants is None:
+        return profile
+    xyz = np.vstack([colorants.T, colorants.sum(1)])
+    xy = (xyz[:, :2] / xyz.sum(1, keepdims=True)).ravel().tolist()
+    return simple_profile(make_profile(xy[:6], xy[6:], gamma=None))
+
+
+def to_srgb(pixels: np.ndarray, icc: bytes) -> np.ndarray:
+    """Convert grey, RGB or CMYK pixels at their own depth."""
+    converted: np.ndarray = imagecodecs.cms_transform(
+        np.ascontiguousarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels),
+        icc,
+        srgb_icc(),
+        colorspace={1: "gray", 3: "rgb", 4: "cmyk"}[pixels.shape[2]],
+        outcolorspace="rgb",
+    )
+    return converted
+
+
+def _colorants(icc: bytes) -> np.ndarray | None:
+    profile = ImageCms.ImageCmsProfile(io.BytesIO(icc)).profile
+    colorants = [c[0] for c in (profile.red_colorant, profile.green_colorant, profile.blue_colorant) if c]
+    return np.array(colorants).T if len(colorants) == 3 else None
+
+
+def _undated(icc: bytes) -> bytes:
+    """A fixed date in place of the present one, so that the same picture gives the same bytes."""
+    return icc[:24] + bytes.fromhex("07d0 0001 0001 0000 0000 0000") + icc[36:]

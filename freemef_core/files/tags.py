@@ -1,0 +1,108 @@
+"""Read and write TIFF directories, which hold both EXIF and the structure of TIFF and DNG files."""
+
+import contextlib
+import io
+import struct
+import warnings
+from dataclasses import replace
+from typing import IO, Any
+
+from PIL import TiffTags
+from PIL.ExifTags import IFD, Base
+from PIL.TiffImagePlugin import ImageFileDirectory_v2
+
+from ..metadata import Directory, Metadata
+
+_LITTLE_ENDIAN = b"II*\0"
+_MAIN_KEPT = {
+    *(Base.Make, Base.Model, Base.DateTime, Base.Artist, Base.Copyright, Base.ImageDescription, Base.Rating),
+    *(Base.XPTitle, Base.XPComment, Base.XPAuthor, Base.XPKeywords, Base.XPSubject),
+}
+# Older RAW formats keep these in the main directory.
+_STRAYS = {Base.ExposureTime, Base.FNumber, Base.ISOSpeedRatings, Base.DateTimeOriginal, Base.FocalLength}
+# These describe the source's own pixels, or hold offsets into its file. Maker notes can hide a preview too.
+_STALE = {
+    *(Base.MakerNote, IFD.Interop, Base.ColorSpace, Base.Gamma, Base.ExifImageWidth, Base.ExifImageHeight),
+    *(Base.ComponentsConfiguration, Base.CompressedBitsPerPixel, Base.CFAPattern, Base.ImageUniqueID),
+    *(Base.SubjectLocation, 0x9214, 0xEA1C),  # the subject's area, and Windows' padding
+}
+_UPRIGHT_AT_300_DPI: Directory = {
+    Base.Orientation: (TiffTags.SHORT, 1),
+    Base.XResolution: (TiffTags.RATIONAL, 300),
+    Base.YResolution: (TiffTags.RATIONAL, 300),
+    Base.ResolutionUnit: (TiffTags.SHORT, 2),
+}
+_LONGEST_VALUE = 8000  # a JPEG has 64 kB for all of them
+
+
+class Tags:
+    """The directories of a TIFF structure. Whatever is damaged is left out, since the pixels may still be good."""
+
+    def __init__(self, source: IO[bytes] | bytes) -> None:
+        self.file = io.BytesIO(source.removeprefix(b"Exif\0\0")) if isinstance(source, bytes) else source
+        self.file.seek(0)
+        head = self.file.read(16)
+        # Olympus and Panasonic put a number of their own in place of TIFF's 42.
+        self.head = head if head[2:3] == b"+" else (b"MM\0*" if head[:2] == b"MM" else _LITTLE_ENDIAN) + head[4:8]
+        self.main = self._read(ImageFileDirectory_v2(self.head).next if len(head) == 16 else None)
+        self.exif, self.gps = (self._read(self.get(group), group) for group in (IFD.Exif, IFD.GPSInfo))
+
+    def get(self, tag: int, default: Any = None) -> Any:
+        return self.main.get(tag, (0, default))[1]
+
+    def says_adobe_rgb(self) -> bool:
+        """Cameras embed no profile for Adobe RGB. They mark it in the interoperability directory."""
+        return self._read(self.exif.get(IFD.Interop, (0, None))[1], IFD.Interop).get(1, (0, b""))[1] == b"R03"
+
+    def metadata(self, xmp: bytes) -> Metadata:
+        def kept(directory: Directory, tags: set[int]) -> Directory:
+            found = {tag: directory[tag] for tag in directory.keys() & tags}
+            return {tag: entry for tag, entry in found.items() if len(str(entry[1])) < _LONGEST_VALUE}
+
+        exif = {**kept(self.main, set(_STRAYS)), **kept(self.exif, self.exif.keys() - _STALE)}
+        return Metadata(kept(self.main, set(_MAIN_KEPT)), exif, kept(self.gps, set(self.gps)), xmp)
+
+    def _read(self, offset: object, group: int | None = None) -> Directory:
+        found = {}
+        if isinstance(offset, int) and offset > 0:
+            directory = ImageFileDirectory_v2(self.head, group=group)
+            with warnings.catch_warnings(), contextlib.suppress(OSError, ValueError, OverflowError, struct.error):
+                warnings.simplefilter("ignore")
+                self.file.seek(offset)
+                directory.load(self.file)
+                for tag, value in directory.items():
+                    # Pillow reads text as Latin-1 but writes only ASCII, so it is kept as the bytes that it was.
+                    found[tag] = directory.tagtype[tag], value.encode("latin-1") if isinstance(value, str) else value
+        return found
+
+
+def describing(metadata: Metadata, size: tuple[int, int], is_srgb: bool) -> Metadata:
+    """With the EXIF tags that the standard requires of a picture of this height and width."""
+    if not (metadata.main or metadata.exif or metadata.gps):
+        return metadata
+    required: Directory = {
+        Base.ExifVersion: (TiffTags.UNDEFINED, b"0232"),
+        Base.FlashPixVersion: (TiffTags.UNDEFINED, b"0100"),
+        Base.ColorSpace: (TiffTags.SHORT, 1 if is_srgb else 0xFFFF),
+        Base.ExifImageHeight: (TiffTags.SHORT, size[0]),
+        Base.ExifImageWidth: (TiffTags.SHORT, size[1]),
+    }
+    return replace(metadata, exif={**required, **metadata.exif})
+
+
+def tiff_structure(metadata: Metadata, own: Directory) -> bytes:
+    """A header and directories. `own` joins the main one; strip offsets in it count from the end of these bytes."""
+    body, main = b"", {**metadata.main, **_UPRIGHT_AT_300_DPI, **own}
+    for group, directory in ((IFD.Exif, metadata.exif), (IFD.GPSInfo, metadata.gps)):
+        if directory:
+            main[group] = TiffTags.LONG, 8 + len(body)
+            body += _packed(directory, 8 + len(body), group)
+    return _LITTLE_ENDIAN + struct.pack("<I", 8 + len(body)) + body + _packed(main, 8 + len(body))
+
+
+def _packed(tags: Directory, offset: int, group: int | None = None) -> bytes:
+    directory = ImageFileDirectory_v2(_LITTLE_ENDIAN + bytes(4), group=group)
+    for tag, (kind, value) in tags.items():
+        directory.tagtype[tag] = kind
+        directory[tag] = value
+    return directory.tobytes(offset)

@@ -1,0 +1,1 @@
+"""A whole shoot: find its brackets, fuse them, and report."""

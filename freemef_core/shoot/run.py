@@ -1,0 +1,75 @@
+"""Fuse every bracket of a plan."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from ..compute import Compute, pick_device
+from ..errors import FreeMEFError
+from ..files.atomic import writing
+from ..job import Job
+from ..progress import Progress, silent
+from . import ledger
+from .anchor import Anchor
+from .plan import Plan
+from .report import Report, write_report
+from .task import Outcome, Task
+from .workers import run_here, run_on_cluster
+
+
+def fuse_shoot(
+    plan: Plan,
+    output: Path,
+    job: Job,
+    suffixes: Sequence[str] = (".jpg",),
+    *,
+    overwrite: bool = False,
+    lock: bool = False,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+    on_outcome: Callable[[Outcome], object] = lambda outcome: None,
+) -> Report:
+    """A bracket that fails is reported, and the rest go on. One whose outputs are up to date is skipped."""
+    settings = _fingerprint(job)
+    if scheduler is None:
+        Compute(pick_device(job.device), job.precision)  # a bad device is one error, not one for each bracket
+    with writing(output):
+        (output / ledger.STATE).mkdir(parents=True, exist_ok=True)
+    if lock:
+        job, anchored_to = _locked(job, plan)
+        settings += anchored_to
+    task = Task(job, settings, output, suffixes, overwrite)
+    outcomes = {}
+    running = (
+        run_on_cluster(task, plan.brackets, progress, scheduler)
+        if scheduler
+        else run_here(task, plan.brackets, progress)
+    )
+    with closing(running):
+        for outcome in running:
+            outcomes[outcome.name] = outcome
+            on_outcome(outcome)
+    return write_report(output, [outcomes[bracket.name] for bracket in plan.brackets], plan.singles)
+
+
+def _fingerprint(job: Job) -> str:
+    """Of the options that shape the picture. The model counts by its weights, and the device not at all."""
+    digest = hashlib.sha256(repr(replace(job, model="", device="")).encode())
+    for tensor in job.network.state_dict().values():
+        digest.update(tensor.cpu().contiguous().numpy().data)
+    return digest.hexdigest()
+
+
+def _locked(job: Job, plan: Plan) -> tuple[Job, str]:
+    """The job held to the first bracket that fuses, and that bracket's checksum."""
+    job = replace(job, reference="middle" if job.reference == "auto" else job.reference)
+    for bracket in (bracket for bracket in plan.brackets if not bracket.fault):
+        try:
+            stack = job.load(bracket.files)
+            anchor = Anchor.of(stack, job.fuse(stack, silent), job.look)
+        except FreeMEFError:
+            continue
+        return replace(job, anchor=anchor), ledger.checksum(bracket.files)
+    return job, ""

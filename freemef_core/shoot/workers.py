@@ -1,0 +1,65 @@
+"""Run a task on many brackets: on this machine, or on a Dask cluster. Outcomes come as they are ready."""
+
+from collections.abc import Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, CancelledError, ThreadPoolExecutor, wait
+from dataclasses import replace
+from functools import partial
+from threading import Event
+from typing import Any
+
+from ..errors import FreeMEFError
+from ..progress import Progress
+from .plan import Bracket
+from .task import Outcome, Task
+
+
+def run_here(task: Task, brackets: Sequence[Bracket], progress: Progress) -> Generator[Outcome, None, None]:
+    """Two brackets are in hand at a time, so that one is read or written while the other is computed."""
+    shares, stopping = [0.0] * len(brackets), Event()
+
+    def note(i: int, done: float) -> None:
+        shares[i] = done
+        if stopping.is_set():
+            raise CancelledError
+
+    pool = ThreadPoolExecutor(2)
+    try:
+        pending = {pool.submit(task, bracket, partial(note, i)): i for i, bracket in enumerate(brackets)}
+        while pending:
+            for future in sorted(wait(pending, 0.2, FIRST_COMPLETED).done, key=pending.__getitem__):
+                shares[i := pending.pop(future)] = 1
+                yield _outcome(brackets[i], future)
+            progress(sum(shares) / len(shares))
+    finally:
+        stopping.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def run_on_cluster(
+    task: Task, brackets: Sequence[Bracket], progress: Progress, scheduler: str
+) -> Generator[Outcome, None, None]:
+    """Workers must see the same files under the same paths. Dask gives a lost worker's bracket to another."""
+    try:
+        import distributed
+    except ImportError:
+        raise FreeMEFError('A scheduler needs Dask. Run: pip install "dask[distributed]"') from None
+    try:
+        client = distributed.Client(scheduler, set_as_default=False, timeout=10)
+    except (OSError, ValueError, TypeError):
+        raise FreeMEFError(f"No Dask scheduler answers at {scheduler}. Check the address.") from None
+    with client:
+        task = replace(task, job=replace(task.job), output=task.output.absolute())  # each worker loads the model itself
+        everywhere = [replace(bracket, files=[path.absolute() for path in bracket.files]) for bracket in brackets]
+        pending = dict(zip(client.map(task, everywhere, pure=False), brackets, strict=True))
+        for done, future in enumerate(distributed.as_completed(list(pending), loop=client.loop), 1):
+            yield _outcome(pending[future], future)
+            progress(done / len(brackets))
+
+
+def _outcome(bracket: Bracket, future: Any) -> Outcome:
+    try:
+        outcome: Outcome = future.result()
+    except Exception as error:  # one bracket's surprise must not cost an unattended run all the others
+        cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
+        return Outcome.failure(bracket, f"Something unexpected went wrong ({cause}). Try it with `freemef fuse`.")
+    return outcome
