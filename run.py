@@ -14,13 +14,14 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
+REQUIREMENTS = "pyproject.toml", "requirements.txt", "requirements-cli.txt"
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 
 def set_up(extra: str) -> None:
     """Install the project, with the optional dependencies named `extra` if there is one."""
-    wanted = hashlib.sha256(b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "requirements.txt")))
+    wanted = hashlib.sha256(b"".join((ROOT / name).read_bytes() for name in REQUIREMENTS))
     wanted.update(os.fsencode(ROOT))
     stamp = ENVIRONMENT / f"installed-{extra}-{wanted.hexdigest()[:16]}"
     if stamp.exists():

@@ -1,92 +1,143 @@
-"""The demo's page: upload a bracket, see the result, download it."""
+"""The demo's page, and its server."""
 
-import html
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
-os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"  # read when gradio is imported
+from typing import Any
 
 import gradio as gr
 
-from freemef_core import Delivery, FreeMEFError, fuse_linear, load_model, sample_paths, save
-from freemef_core.files.formats import INPUT_SUFFIXES
-from freemef_core.look import LOOKS
-from freemef_core.progress import Progress, part
+from freemef_core import FreeMEFError, sample_paths
+from freemef_core.files.formats import FORMATS
+from freemef_core.look import CONTROLS, LOOKS
 
-PREVIEW_EDGE = 1600
-FORMATS = {"JPEG": ".jpg", "PNG": ".png", "16-bit TIFF": ".tif", "Linear EXR": ".exr"}
-KEPT_SECONDS = 3600
+from .actions import AUTO, Actions
+from .visits import IDLE_SECONDS
+
+MOST_UPLOAD = "1gb"
+# The sample's frames for each example, and its look.
+EXAMPLES = {
+    "Try the sample": (["dark.jpg", "middle.jpg", "bright.jpg"], "natural"),
+    "Two frames, filmic": (["dark.jpg", "middle.jpg"], "filmic"),
+}
+_PRIVATE: dict[str, Any] = {"api_visibility": "private"}
+# One heavy job at a time, whichever way it came in: each takes the whole processor and about a gigabyte.
+_HEAVY: dict[str, Any] = {"concurrency_id": "heavy", "concurrency_limit": 1}
+_LATEST: dict[str, Any] = {**_PRIVATE, "trigger_mode": "always_last", "show_progress": "hidden"}
+_SHOWN: dict[str, Any] = {"interactive": False, "show_label": False, "buttons": ["fullscreen"]}
+_STYLE = """
+#crop img { object-fit: none; }
+:is(#strip, #histogram, #downloads) .empty { min-height: 70px; }
+#uploads td { padding-block: 2px; }
+"""
 
 
 def build() -> gr.Blocks:
-    model = load_model()
-
-    @contextmanager
-    def fused(
-        files: list[str] | None, look: str | None, suffix: str, progress: Progress
-    ) -> Iterator[tuple[str, str, str]]:
-        """A preview, the full-size file and the notices. Gradio copies the files before they are removed."""
-        with TemporaryDirectory() as folder:
-            preview, full = Path(folder, "preview.jpg"), Path(folder, "fused" + suffix)
-            try:
-                result = fuse_linear(files or [], model=model, progress=part(progress, 0, 0.7))
-                save(result, full, look=look, progress=part(progress, 0.7, 1))
-                save(result, preview, look=look, delivery=Delivery(long_edge=PREVIEW_EDGE))
-            except FreeMEFError as error:
-                raise gr.Error(html.escape(str(error)), duration=None, print_exception=False) from None
-            stops = ", ".join(f"{stop:+.1f}" for stop in result.stops)
-            yield str(preview), str(full), "\n".join([f"Stops: {stops}", *result.notices])
-
-    def on_fuse(
-        files: list[str] | None, look: str, kind: str, progress: gr.Progress = gr.Progress()
-    ) -> Iterator[tuple[str, ...]]:
-        with fused(files, look, FORMATS[kind], partial(progress, desc="Fusing")) as outputs:
-            yield outputs
-
-    def fuse(files: list[str] | None) -> Iterator[str]:
-        """Fuse the exposures of one scene into a JPEG, with default settings."""
-        with fused(files, None, ".jpg", lambda done: None) as (_, full, _notes):
-            yield full
-
-    with gr.Blocks(title="FreeMEF", analytics_enabled=False, delete_cache=(KEPT_SECONDS // 6, KEPT_SECONDS)) as page:
+    actions = Actions()
+    with gr.Blocks(
+        title="FreeMEF", analytics_enabled=False, delete_cache=(300, 2 * IDLE_SECONDS), fill_width=True
+    ) as page:
         gr.Markdown(
             "# FreeMEF\nExposures of one scene in, one clean picture out. Handheld and moving subjects are fine."
         )
         with gr.Row():
-            with gr.Column(scale=1, min_width=300):
-                files = gr.File(label="Exposures, in any order", file_count="multiple", file_types=list(INPUT_SUFFIXES))
-                look = gr.Radio(list(LOOKS), value="natural", label="Look")
-                kind = gr.Radio(list(FORMATS), value="JPEG", label="Download as")
-                start = gr.Button("Fuse", variant="primary")
-                sample = gr.Button("Try the sample (a rendered scene)")
-            with gr.Column(scale=3):
-                preview = gr.Image(label="Result", interactive=False, buttons=["fullscreen"], height="65vh")
-                download = gr.File(label="Full-size download", interactive=False)
-                notes = gr.Textbox(label="Notes", interactive=False)
+            with gr.Column(scale=2, min_width=290):
+                files = gr.File(label="Exposures, in any order", file_count="multiple", height=170, elem_id="uploads")
+                with gr.Row():
+                    examples = {name: gr.Button(name, size="sm", min_width=70) for name in EXAMPLES}
+                with gr.Row():
+                    start = gr.Button("Fuse", variant="primary", min_width=90)
+                    cancel = gr.Button("Cancel", min_width=90)
+                strip = gr.Image(format="png", elem_id="strip", **_SHOWN)
+                stops = gr.Textbox(
+                    label="Frames", interactive=False, max_lines=9, placeholder="The sample is a rendered scene."
+                )
+                reference = gr.Dropdown(
+                    [("automatic", AUTO)], value=AUTO, label="Reference", info="The moment to keep."
+                )
+                deghost = gr.Slider(0, 2, 1, step=0.05, label="Deghost", info="Raise this if a ghost is left.")
+            with gr.Column(scale=6, min_width=290):
+                with gr.Tab("Before and after") as slider_tab:
+                    slider = gr.ImageSlider(
+                        format="jpeg", max_height=680, slider_position=35, elem_id="result", **_SHOWN
+                    )
+                with gr.Tab("100 %") as crop_tab:
+                    crop = gr.Image(format="png", elem_id="crop", **_SHOWN)
+                    with gr.Row():
+                        place = [gr.Slider(0, 100, 50, step=1, label=label) for label in ("Across", "Down")]
+                with gr.Tab("Which frame went where") as map_tab:
+                    frame_map = gr.Image(format="jpeg", elem_id="map", **_SHOWN)
+                with gr.Row(equal_height=True):
+                    kind = gr.Dropdown(list(FORMATS), value="JPEG", label="Format")
+                    private = gr.Checkbox(label="Leave out camera, time and place")
+                    export = gr.Button("Make the full-size file")
+                downloads = gr.File(
+                    label="Downloads", file_count="multiple", interactive=False, height=110, elem_id="downloads"
+                )
+            with gr.Column(scale=2, min_width=260):
+                levels = gr.Image(format="png", elem_id="histogram", **_SHOWN)
+                look: list[Any] = [gr.Radio(list(LOOKS), value="natural", label="Look")]
+                look += [gr.Slider(-c.limit, c.limit, 0, step=0.05, label=name.title()) for name, c in CONTROLS.items()]
 
-        # One job at a time, whichever way it came in: each takes the whole processor and about a gigabyte.
-        loaded = sample.click(lambda: list(map(str, sample_paths())), None, files, api_visibility="private")
-        gr.on(
-            [start.click, loaded.success],
-            on_fuse,
-            [files, look, kind],
-            [preview, download, notes],
-            api_visibility="private",
-            show_progress_on=preview,
-            concurrency_id="fusing",
+        is_cropping = gr.State(False)
+        cropping = [is_cropping, *place, *look]
+
+        def redraw(after: Any) -> None:
+            """A file that was made before is no longer what the page shows."""
+            drawn = after(actions.preview, look, [slider, levels], **_LATEST)
+            drawn.then(lambda: None, None, downloads, **_LATEST)
+            drawn.then(actions.crop, cropping, crop, **_LATEST)
+
+        def fuse(after: Any) -> None:
+            outputs = [strip, stops, frame_map]
+            redraw(
+                after(
+                    actions.fuse_and_keep,
+                    [files, reference, deghost],
+                    outputs,
+                    show_progress_on=slider,
+                    **_PRIVATE,
+                    **_HEAVY,
+                ).then
+            )
+
+        options = _PRIVATE | _HEAVY | {"trigger_mode": "always_last", "show_progress_on": strip}
+        loaded = gr.on(
+            [files.upload, files.delete, files.clear], actions.load, files, [strip, stops, reference], **options
         )
-        gr.Button(visible=False).click(fuse, files, download, api_name="fuse", concurrency_id="fusing")
-    return page
+        redraw(loaded.then)
+        loaded.then(lambda: None, None, frame_map, **_LATEST)
+        for name, button in examples.items():
+            chosen = button.click(lambda name=name: _example(name), None, [files, look[0]], **_PRIVATE)
+            fuse(chosen.then(actions.load, files, [strip, stops, reference], **options).then)
+        fuse(start.click)
+        cancel.click(actions.cancel, queue=False, **_PRIVATE)
+        redraw(partial(gr.on, [control.change for control in look]))
+        gr.on([slider_tab.select, map_tab.select], lambda: False, None, is_cropping, **_LATEST)
+        crop_tab.select(lambda: True, None, is_cropping, **_LATEST).then(actions.crop, cropping, crop, **_LATEST)
+        gr.on([side.change for side in place], actions.crop, cropping, crop, **_LATEST)
+        export.click(actions.export, [kind, private, *look], downloads, **_PRIVATE, **_HEAVY)
+        gr.Button(visible=False).click(actions.fuse_to_jpeg, files, gr.File(visible=False), api_name="fuse", **_HEAVY)
+        page.unload(actions.leave)
+    return page.queue(max_size=50)
 
 
 def serve(port: int | None = None) -> None:
     """Serve the page to this computer alone, until interrupted."""
     page, samples = build(), list(map(str, sample_paths()))
     try:
-        page.launch(server_name="127.0.0.1", server_port=port, share=False, max_file_size="1gb", allowed_paths=samples)
+        page.launch(
+            server_name="127.0.0.1",
+            server_port=port,
+            share=False,
+            max_file_size=MOST_UPLOAD,
+            allowed_paths=samples,
+            css=_STYLE,
+            run_history=False,
+            footer_links=["api"],
+        )
     except (OSError, OverflowError):
         raise FreeMEFError(f"The demo cannot listen on port {port or 7860}. Choose another with --port.") from None
+
+
+def _example(name: str) -> tuple[list[str], str]:
+    frames, look = EXAMPLES[name]
+    return [str(path) for path in sample_paths() if path.name in frames], look

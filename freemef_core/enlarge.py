@@ -15,8 +15,13 @@ def enlarge(maps: Tensor, factor: int, rows: slice, width: int) -> Tensor:
     first, down = _row_weights(rows.start, rows.stop, factor, maps.shape[2])
     needed = maps[:, :, first : first + down.shape[1]]
     padded = torch.cat([needed[..., :1], needed, needed[..., -1:], needed[..., -1:]], 3)
-    wide = (padded.unfold(3, 3, 1) @ torch.from_numpy(_column_weights(factor)).to(maps.device)).flatten(3)
-    return torch.from_numpy(down).to(maps.device) @ wide[..., :width]
+    wide = (padded.unfold(3, 3, 1) @ _on(maps, _column_weights(factor))).flatten(3)
+    return _on(maps, down) @ wide[..., :width]
+
+
+def _on(like: Tensor, weights: np.ndarray) -> Tensor:
+    """A copy in PyTorch's own memory: the rounding of a matrix product depends on how its operands are aligned."""
+    return torch.from_numpy(weights).to(like.device, copy=True)
 
 
 @lru_cache(maxsize=32)

@@ -5,7 +5,7 @@ Pixels are arrays shaped (height, width, 3) in RGB order. Light is linear, float
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -28,7 +28,7 @@ class Frame:
     valid: np.ndarray | None = None  # (height, width) uint8: 0 where the frame holds no data
     metadata: Metadata = field(default_factory=Metadata)
     profile: Profile | None = None  # the space for finished files, when it is wider than sRGB
-    rendering: np.ndarray | None = None  # for a frame whose table is known beforehand, the curve to show it with
+    rendering: np.ndarray | None = None  # the curve to show it with, once its table is final
     is_unclipped: bool = False  # its values above `clip` are true
 
     @property
@@ -77,6 +77,9 @@ class ExposureStack:
     def scale(self) -> int:
         """Full size over working size."""
         return working_scale(*self.size)
+
+    def with_reference(self, chosen: int) -> "ExposureStack":
+        return replace(self, reference=chosen, stops=tuple(stop - self.stops[chosen] for stop in self.stops))
 
     def summary(self) -> str:
         """A line for each frame with its stops, then the notices."""

@@ -60,7 +60,9 @@ def merge(
     radiance, clipped, weights = total * reference.light, total.detach() * _clipping(reference), [total]
     for frame, maps in zip(others, verdict.others, strict=True):
         trust, wariness = enlarge(maps, factor, rows, width).split(1, 1)
-        logit = torch.addcmul(trust, wariness, _difference(frame, reference), value=-1).clamp(min=-50)
+        gap = difference(frame, reference)
+        logit = torch.addcmul(trust, wariness, gap if reference.valid is None else gap * reference.valid, value=-1)
+        logit = logit.clamp(min=-50)
         weight = logit.exp_() * _prior(frame, least_gain, is_reference=False)
         radiance.addcmul_(weight * (1 / frame.gain), frame.light)
         clipped.addcmul_(weight.detach(), _clipping(frame))
@@ -86,7 +88,7 @@ def _clipping(frame: Exposure) -> Tensor:
     return frame.level.mul(10).sub_(9).clamp_(0, 1)
 
 
-def _difference(frame: Exposure, reference: Exposure) -> Tensor:
+def difference(frame: Exposure, reference: Exposure) -> Tensor:
     """The squared gap, up to the lower clipping level, on a scale where the darker one's noise is even."""
     ceiling = torch.minimum(frame.gain, 1 / frame.gain) + NOISE_FLOOR
     ours = (frame.level * (1 / frame.gain).clamp(max=1)).add_(NOISE_FLOOR).clamp_(max=ceiling).sqrt_()

@@ -18,18 +18,24 @@ from .network.weighing import WeighingNetwork
 
 BUNDLED = "bundled"
 FORMAT_VERSION = 1
+FOLDER, FILE = "model", "model.safetensors"  # in a training run's folder
 
 Model = WeighingNetwork | PictureNetwork
 
 
 def load_model(name: str | os.PathLike[str] = BUNDLED) -> Model:
-    """Load "bundled", a safetensors or .pth file, or hf://OWNER/REPO/FILE. Its tensors say which network it is."""
+    """Load "bundled", a safetensors or .pth file, a training run's folder, or hf://OWNER/REPO/FILE.
+
+    Its tensors say which network it is.
+    """
     path = _locate(name)
     try:
         tensors = _read_tensors(path)
         model: Model
         if "G.output.weight" in tensors:
-            model, tensors = PictureNetwork(), from_authors_layout(tensors)
+            model, tensors = PictureNetwork(as_released=True), from_authors_layout(tensors)
+        elif "embed.weight" in tensors:
+            model = PictureNetwork(as_released="support_fem.0.weight" in tensors)
         else:
             width, fine = tensors["coarsen.weight"].shape[:2]
             model = WeighingNetwork(fine, width)
@@ -46,7 +52,7 @@ def as_model(model: Model | str | os.PathLike[str]) -> Model:
 
 
 def save_model(tensors: Mapping[str, Tensor], path: Path, training: Mapping[str, object]) -> None:
-    """Write the bundled kind of network, with a record of how it was trained."""
+    """Write a network, with a record of how it was trained."""
     metadata = {"freemef_format": str(FORMAT_VERSION), "training": json.dumps(training)}
     with replacing(path) as draft:
         draft.write_bytes(safetensors.torch.save({name: x.cpu().contiguous() for name, x in tensors.items()}, metadata))
@@ -61,19 +67,20 @@ def _locate(name: str | os.PathLike[str]) -> Path:
         return Path(str(resources.files(__package__) / "weights" / "freemef.safetensors"))
     if isinstance(name, str) and name.startswith("hf://"):
         return _download(name)
-    if not Path(name).is_file():
-        raise FreeMEFError(f"There is no model file {name}. Give {BUNDLED}, a file's path, or hf://OWNER/REPO/FILE.")
-    return Path(name)
+    for path in (Path(name), Path(name, FILE), Path(name, FOLDER, FILE)):
+        if path.is_file():
+            return path
+    raise FreeMEFError(f"There is no model file {name}. Give {BUNDLED}, a file's path, or hf://OWNER/REPO/FILE.")
 
 
 def _download(name: str) -> Path:
     import huggingface_hub  # slow to import, and seldom needed
 
     parts = name.removeprefix("hf://").split("/", 2)
-    if len(parts) < 3 or not all(parts):
+    if len(parts) < 2 or not all(parts):
         raise FreeMEFError(f"{name} does not name a file. Write hf://OWNER/REPO/FILE.")
     try:
-        return Path(huggingface_hub.hf_hub_download("/".join(parts[:2]), parts[2]))
+        return Path(huggingface_hub.hf_hub_download("/".join(parts[:2]), [*parts, FILE][2]))
     except Exception as error:  # the HTTP library under huggingface_hub, and so its errors, changes between releases
         cause = str(error).strip().partition("\n")[0]
         raise FreeMEFError(f"{name} cannot be fetched ({cause}). Check the name and your connection.") from error

@@ -6,9 +6,12 @@ Saved workflows hold widget values by position and links by slot, so new inputs 
 from comfy_api.latest import ComfyExtension, io
 
 from .align_rssm import AlignRSSM
+from .folders import register_model_folder
+from .fuse_folder import FuseFolder
 from .guided_restore import GuidedRestore
-from .host import register_model_folder
 from .load_exposure_stack import LoadExposureStack
+from .save_picture import SavePicture
+from .stack_from_images import StackFromImages
 from .tone_map import ToneMap
 
 
@@ -17,4 +20,4 @@ class Extension(ComfyExtension):
         register_model_folder()
 
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
-        return [LoadExposureStack, AlignRSSM, GuidedRestore, ToneMap]
+        return [LoadExposureStack, StackFromImages, AlignRSSM, GuidedRestore, ToneMap, SavePicture, FuseFolder]

@@ -17,17 +17,11 @@ class GuidedRestore(io.ComfyNode):
             node_id="FreeMEF_GuidedRestore",
             display_name="Guided Restore",
             category=sockets.CATEGORY,
+            has_intermediate_output=True,
             description="Merges the frames at full size into linear light, free of ghosts.",
             inputs=[
                 sockets.Fused.Input("fused", tooltip="From Align + RSSM."),
-                io.Float.Input(
-                    "deghost",
-                    default=1,
-                    min=0,
-                    max=2,
-                    step=0.05,
-                    tooltip="Raise this if a ghost is left. At 0 every frame is blended, which smooths water.",
-                ),
+                sockets.deghost_input(),
                 io.String.Input(
                     "mask_frame",
                     default="",
@@ -38,6 +32,8 @@ class GuidedRestore(io.ComfyNode):
             outputs=[
                 sockets.Result.Output("result", tooltip="For Tone Map."),
                 io.Image.Output("linear", tooltip="Linear Rec.709, with 1 at the reference's white. Not clamped."),
+                io.Mask.Output("motion", tooltip="Where something moved between the frames."),
+                io.Mask.Output("extreme", tooltip="Where the reference is clipped or nearly black."),
             ],
         )
 
@@ -45,14 +41,17 @@ class GuidedRestore(io.ComfyNode):
     def execute(
         cls, fused: tuple[Any, Any], deghost: float, mask_frame: str, mask: torch.Tensor | None = None
     ) -> io.NodeOutput:
+        from freemef_core.diagrams import frame_map_picture
+        from freemef_core.masks import extreme_mask, motion_mask
+
         state, patcher = fused
         host.make_ready(patcher, state.stack.size)
         # Load Image gives a blank 64 x 64 mask when nothing is painted.
-        painted = (
-            None if mask is None or not mask.any() else mask.reshape(-1, *mask.shape[-2:])[0].float().cpu().numpy()
-        )
+        painted = None if mask is None or not mask.any() else host.as_arrays(mask.reshape(-1, *mask.shape[-2:]))[0]
         frame = None if painted is None else mask_frame.strip() or None
         result = freemef_core.guided_restore(
             state, deghost=deghost, mask=painted, mask_frame=frame, progress=host.progress_bar()
         )
-        return io.NodeOutput(result, host.as_image(result.linear))
+        pictures = map(host.as_batch, (result.linear, motion_mask(state), extreme_mask(state)))
+        shown = None if result.frame_map is None else host.preview(frame_map_picture(result))
+        return io.NodeOutput([result], *pictures, ui=shown)

@@ -1,85 +1,86 @@
 """The node for stage 1."""
 
-import logging
 from pathlib import Path
 from typing import Any
 
-from comfy_api.latest import io, ui
+from comfy_api.latest import io
 
 import freemef_core
-from freemef_core.files.formats import pictures_in
+from freemef_core.files.formats import INPUT_SUFFIXES, pictures_in
 from freemef_core.stops import parse_stops
 
-from . import host, sockets
-
-SAMPLE = "(sample bracket)"
+from . import folders, host, sockets
 
 
 class LoadExposureStack(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        root = host.input_folder()
-        folders = sorted(f"{path.name}/" for path in root.glob("*") if path.is_dir() and not path.name.startswith("."))
         return io.Schema(
             node_id="FreeMEF_LoadExposureStack",
             display_name="Load Exposure Stack",
             category=sockets.CATEGORY,
+            has_intermediate_output=True,
             description="Loads the exposures of one scene, in any order, and works out their stops.",
             inputs=[
-                io.MultiCombo.Input(
+                io.String.Input(
                     "files",
-                    options=[path.name for path in pictures_in(root)] if root.is_dir() else [],
-                    default=[],
-                    placeholder="none: use the folder",
-                    extra_dict={"image_upload": True, "allow_batch": True},
-                    tooltip="Upload all the exposures in one go. Original camera files work best.",
+                    default="",
+                    multiline=True,
+                    placeholder="Upload the exposures, or leave this empty to use the folder.",
+                    extra_dict={"freemef_accept": ",".join(INPUT_SUFFIXES)},  # for web/upload.js
+                    tooltip="Files in ComfyUI's input folder, one to a line. Original camera files work best.",
                 ),
                 io.Combo.Input(
                     "folder",
-                    options=[SAMPLE, *folders],
-                    tooltip="Used when no files are chosen: a folder in ComfyUI's input folder that holds one bracket.",
+                    options=folders.input_folders(),
+                    tooltip="Used when no files are named: a folder in ComfyUI's input folder that holds one bracket.",
                 ),
                 io.String.Input(
                     "reference",
                     default="auto",
                     tooltip="The frame whose moment the result keeps: auto, middle, or a file's name.",
                 ),
-                io.String.Input(
-                    "stops",
-                    default="",
-                    tooltip="Leave this empty unless the stops found are wrong. For example: -2, 0, 2",
-                ),
+                sockets.stops_input(),
                 io.Boolean.Input(
                     "keep_all",
                     default=False,
-                    tooltip="Turn this on to keep a frame that was left out as lit differently.",
+                    tooltip="Turn this on to keep a frame that was taken for another scene, or for other lighting.",
                 ),
             ],
-            outputs=[sockets.Stack.Output("stack")],
+            outputs=[
+                sockets.Stack.Output("stack", tooltip="For Align + RSSM."),
+                io.Image.Output("reference", tooltip="A small copy of the reference, to paint a mask on."),
+                io.Image.Output("previews", tooltip="Small copies of all the frames, dark to bright."),
+            ],
         )
 
     @classmethod
-    def validate_inputs(cls, files: Any, folder: Any) -> bool:
-        """Naming these stops the host from checking them against lists that may be older than an upload."""
+    def validate_inputs(cls, folder: Any) -> bool:
+        """Naming the folder stops the host from checking it against a list that may be older than it is."""
         return True
 
     @classmethod
-    def fingerprint_inputs(cls, files: list[str], folder: str, **_: Any) -> str:
-        return host.fingerprint(_paths(files, folder))
+    def fingerprint_inputs(cls, files: str | None, folder: str | None, **_: Any) -> str | float:
+        if files is None or folder is None:  # it comes over a link, so it is not known yet
+            return float("nan")
+        return folders.fingerprint(_paths(files, folder))
 
     @classmethod
-    def execute(cls, files: list[str], folder: str, reference: str, stops: str, keep_all: bool) -> io.NodeOutput:
+    def execute(cls, files: str, folder: str, reference: str, stops: str, keep_all: bool) -> io.NodeOutput:
+        from freemef_core.diagrams import as_shot, thumbnail_strip
+
         stack = freemef_core.load_exposure_stack(
             _paths(files, folder), reference=reference.strip() or "auto", ev=parse_stops(stops), keep_all=keep_all
         )
-        for notice in stack.notices:
-            logging.warning("FreeMEF: %s", notice)
-        return io.NodeOutput(stack, ui=ui.PreviewText(stack.summary()))
+        previews = host.as_batch(*map(as_shot, stack.frames, stack.previews))
+        return io.NodeOutput(stack, previews[stack.reference][None], previews, ui=host.preview(thumbnail_strip(stack)))
 
 
-def _paths(files: list[str], folder: str) -> list[Path]:
-    if files:
-        return [host.contained(name) for name in files]
-    if folder == SAMPLE:
-        return freemef_core.sample_paths()
-    return [host.contained(path) for path in pictures_in(host.contained(folder))]
+def _paths(files: str, folder: str) -> list[Path]:
+    if names := [name for line in files.splitlines() if (name := line.strip(' \t\xa0"\ufeff'))]:
+        return list(map(folders.in_input, names))
+    return (
+        freemef_core.sample_paths()
+        if folder == folders.SAMPLE
+        else list(map(folders.in_input, pictures_in(folders.in_input(folder))))
+    )

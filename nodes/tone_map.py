@@ -1,41 +1,40 @@
 """The node for stage 4."""
 
+from dataclasses import replace
+
+import torch
 from comfy_api.latest import io
 
 import freemef_core
-from freemef_core.look import CONTROLS, LOOKS, Look
 
 from . import host, sockets
-
-DEFAULT = "default"
 
 
 class ToneMap(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        looks = " ".join(f"{name}: {about}." for name, about in LOOKS.items())
         return io.Schema(
             node_id="FreeMEF_ToneMap",
             display_name="Tone Map",
             category=sockets.CATEGORY,
-            description="Turns the linear result into a finished sRGB picture.",
+            description="Turns linear light into a finished sRGB picture.",
             inputs=[
-                sockets.Result.Input("result", tooltip="From Guided Restore."),
-                io.Combo.Input(
-                    "look", options=[DEFAULT, *LOOKS], tooltip=f"{DEFAULT}: the one that suits the model. {looks}"
+                io.MultiType.Input(
+                    "result", [sockets.Result, io.Image], tooltip="From Guided Restore, or any linear Rec.709 IMAGE."
                 ),
-                *(
-                    io.Float.Input(
-                        name, default=0, min=-control.limit, max=control.limit, step=0.05, tooltip=control.advice
-                    )
-                    for name, control in CONTROLS.items()
-                ),
+                *sockets.look_inputs(),
             ],
-            outputs=[io.Image.Output("image")],
+            outputs=[
+                io.Image.Output("image", tooltip="The finished picture, in sRGB."),
+                sockets.Result.Output("result", tooltip="The result with this look, for Save Picture."),
+            ],
         )
 
     @classmethod
-    def execute(cls, result: "freemef_core.Result", look: str, **controls: float) -> io.NodeOutput:
-        chosen = Look(None if look == DEFAULT else look, **controls)
-        picture = freemef_core.tone_map(result, chosen, device=host.device(), progress=host.progress_bar())
-        return io.NodeOutput(host.as_image(picture))
+    def execute(cls, result: "list[freemef_core.Result] | torch.Tensor", look: str, **controls: float) -> io.NodeOutput:
+        results = (
+            result if isinstance(result, list) else list(map(freemef_core.Result.of_light, host.as_arrays(result)))
+        )
+        chosen, progress = sockets.look_from(look, **controls), host.progress_bar()
+        pictures = [freemef_core.tone_map(each, chosen, device=host.device(), progress=progress) for each in results]
+        return io.NodeOutput(host.as_batch(*pictures), [replace(each, look=each.resolve(chosen)) for each in results])

@@ -1,7 +1,12 @@
+import os
+import shutil
+
 import pytest
 import torch
 from authors.make_checkpoint import seeded_state
+from playwright.sync_api import sync_playwright
 from scenes import Studio, landscape
+from servers import BROWSER_FLAGS
 
 from freemef_core.cli import main
 
@@ -18,11 +23,11 @@ def bracket(studio):
 
 
 @pytest.fixture
-def freemef(capsys):
+def freemef(capfd):
     """Run the command line. Gives its exit status and what it said on standard error."""
 
     def run(*arguments):
-        return main([str(argument) for argument in arguments]), capsys.readouterr().err
+        return main([str(argument) for argument in arguments]), capfd.readouterr().err
 
     return run
 
@@ -33,3 +38,12 @@ def authors_checkpoint(tmp_path_factory):
     path = tmp_path_factory.mktemp("authors") / "FreeMEF.pth"
     torch.save({"params": seeded_state(0), "params_ema": seeded_state(1)}, path)
     return path
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
+    if path is None:
+        pytest.skip("Chromium is not on the PATH, and CHROMIUM is not set")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=BROWSER_FLAGS)

@@ -1,10 +1,12 @@
 """Small brackets with a known answer."""
 
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import cv2
 import numpy as np
+import tifffile
 from PIL import Image
 from PIL.ExifTags import IFD, Base
 
@@ -52,9 +54,11 @@ def expose(radiance, stops, curve=srgb.encode, noise=1e-4, seed=0, dtype=np.uint
     return (curve(light.clip(0, 1)) * np.iinfo(dtype).max).round().astype(dtype)
 
 
-def exposure_tags(stops):
+def exposure_tags(stops, second=None):
     exif = Image.Exif()
     exif[IFD.Exif] = {Base.ExposureTime: 2.0**stops / 64, Base.FNumber: 8.0, Base.ISOSpeedRatings: 100}
+    if second is not None:
+        exif[IFD.Exif][Base.DateTimeOriginal] = f"{datetime(2026, 5, 1) + timedelta(seconds=second):%Y:%m:%d %H:%M:%S}"
     return exif
 
 
@@ -91,3 +95,39 @@ def error_in_stops(linear, radiance):
 def read(path):
     """RGB at the file's own depth."""
     return cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)[..., ::-1]
+
+
+# A made-up sensor: XYZ to its own colours, and how strongly each of them answers to white.
+FROM_XYZ = np.array([[0.68, -0.1, -0.07], [-0.46, 1.23, 0.26], [-0.09, 0.2, 0.62]])
+TO_SENSOR = FROM_XYZ @ srgb.TO_XYZ / (FROM_XYZ @ srgb.TO_XYZ).sum(1)[1]
+NEUTRAL = TO_SENSOR.sum(1)
+
+
+def write_raw(path, radiance, stops, saturation=16383, neutral=NEUTRAL, orientation=1):
+    """A 14-bit Bayer DNG whose stated white is 16383, wherever it really saturates."""
+    sensor = (radiance @ TO_SENSOR.T.astype(np.float32)) * 2.0**stops
+    mosaic = sensor[..., 1].copy()
+    mosaic[::2, ::2], mosaic[1::2, 1::2] = sensor[::2, ::2, 0], sensor[1::2, 1::2, 2]
+    counts = (512 + mosaic * (16383 - 512)).clip(0, saturation).round().astype(np.uint16)
+
+    def fractions(values):
+        return [part for value in np.ravel(values) for part in (round(value * 10000), 10000)]
+
+    tags = [
+        (Base.Make, "s", 0, "Made-up"),
+        (Base.Model, "s", 0, "Sensor"),
+        (Base.Orientation, "H", 1, orientation),
+        (Base.CFARepeatPatternDim, "H", 2, (2, 2)),
+        (0x828E, "B", 4, (0, 1, 1, 2)),
+        (Base.ExposureTime, "2I", 1, fractions(2.0**stops / 16)),
+        (Base.DNGVersion, "B", 4, (1, 4, 0, 0)),
+        (Base.BlackLevel, "H", 1, 512),
+        (Base.WhiteLevel, "H", 1, 16383),
+        (Base.ColorMatrix1, "2i", 9, fractions(FROM_XYZ)),
+        (Base.AsShotNeutral, "2I", 3, fractions(neutral)),
+        (Base.CalibrationIlluminant1, "H", 1, 21),
+    ]
+    tifffile.imwrite(
+        path, counts, photometric="cfa", extratags=[(int(t), *rest, True) for t, *rest in tags], metadata=None
+    )
+    return path

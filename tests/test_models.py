@@ -70,4 +70,4 @@ def test_hub_names_go_to_huggingface_hub(authors_checkpoint, monkeypatch):
     with pytest.raises(FreeMEFError, match="cannot be fetched"):
         load_model("hf://owner/repo/other.pth")
     with pytest.raises(FreeMEFError, match="does not name a file"):
-        load_model("hf://owner/repo")
+        load_model("hf://owner")

@@ -28,7 +28,7 @@ def test_the_result_is_finite_has_the_frames_size_and_ignores_order_and_names(tm
     assert picture.shape == results[0].linear.shape == (*size, 3)
     assert np.isfinite(results[0].linear).all()
     assert 0 <= picture.min() <= picture.max() <= 1
-    assert np.array_equal(results[0].linear, results[1].linear)
+    np.testing.assert_array_equal(results[0].linear, results[1].linear)
 
 
 def test_sixty_four_frames_fuse(studio):

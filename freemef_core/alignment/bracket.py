@@ -23,7 +23,8 @@ class Alignment:
 
     def parting(self) -> np.ndarray:
         """The distance between the two, in pixels."""
-        return cv2.magnitude(*cv2.split(self.dense - self.camera))
+        x, y = cv2.split(self.dense - self.camera)
+        return np.sqrt(x * x + y * y)  # cv2.magnitude rounds differently from run to run
 
 
 def no_alignment(stack: ExposureStack) -> list[Alignment]:

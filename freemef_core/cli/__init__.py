@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from .. import __version__
 from ..errors import FreeMEFError
-from . import batch, demo, fuse, train
+from . import batch, demo, evaluate, fuse, train
 from .terminal import say
 
 
@@ -13,7 +13,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="freemef", description="Fuse exposures of one scene into one clean picture.")
     parser.add_argument("--version", action="version", version=f"freemef {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, module in {"fuse": fuse, "batch": batch, "demo": demo, "train": train}.items():
+    for name, module in {"fuse": fuse, "batch": batch, "demo": demo, "train": train, "evaluate": evaluate}.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)

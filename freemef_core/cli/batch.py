@@ -7,7 +7,7 @@ from pathlib import Path
 from ..errors import FreeMEFError
 from ..files.formats import parse_formats
 from .shared import add_shared_arguments, job_from
-from .terminal import printable, progress_bar, say
+from .terminal import printable, progress_bar, quiet_decoders, say
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -22,12 +22,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_shared_arguments(parser)
 
 
+@quiet_decoders()
 def run(options: Namespace) -> None:
     job, suffixes = job_from(options), parse_formats(options.format)
     from ..shoot.plan import plan_shoot
 
     plan = plan_shoot(options.folder, options.output, options.group)
-    singles = [f"{path.name}: a single shot, left alone." for path in plan.singles]
+    singles = plan.single_lines()
     if options.dry_run:
         lines = [f"{b.name}: {b.fault or ', '.join(path.name for path in b.files)}" for b in plan.brackets]
         print("\n".join(map(printable, lines + singles)))

@@ -7,7 +7,7 @@ from ..errors import FreeMEFError
 from ..files.formats import check_targets, pictures_in
 from ..sample import sample_paths
 from .shared import add_shared_arguments, job_from
-from .terminal import progress_bar, say
+from .terminal import progress_bar, quiet_decoders, say
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -28,6 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_shared_arguments(parser)
 
 
+@quiet_decoders()
 def run(options: Namespace) -> None:
     if options.sample == bool(options.files):
         raise FreeMEFError("Give either the files to fuse or --sample.")

@@ -1,7 +1,7 @@
 """The options that `fuse` and `batch` share."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import fields
+from dataclasses import fields, replace
 
 from ..files.formats import Delivery
 from ..job import Job
@@ -41,4 +41,4 @@ def job_from(options: Namespace) -> Job:
     passed = {field.name: getattr(options, field.name) for field in fields(Job) if field.name in options}
     look = Look(options.look, **{name: getattr(options, name) for name in CONTROLS})
     delivery = Delivery(**{field.name: getattr(options, field.name) for field in fields(Delivery)})
-    return Job(**passed | {"ev": parse_stops(options.ev), "look": look, "delivery": delivery})
+    return replace(Job(**passed), ev=parse_stops(options.ev), look=look, delivery=delivery)

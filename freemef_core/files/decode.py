@@ -78,7 +78,7 @@ def _tiff(data: bytes, header: Header) -> Decoded:
         pixels = page.asarray()
     pixels = np.atleast_3d(np.moveaxis(pixels, 0, -1) if page.axes == "SYX" else pixels)
     if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
-        return Decoded(page.colormap.T[pixels[..., 0].astype(np.intp)])
+        return Decoded((page.colormap.T >> 8).astype(np.uint8)[pixels[..., 0].astype(np.intp)])
     channels = {0: 1, PHOTOMETRIC.MINISBLACK: 1, PHOTOMETRIC.RGB: 3, PHOTOMETRIC.SEPARATED: 4}.get(page.photometric)
     if page.photometric == PHOTOMETRIC.YCBCR and page.compression == tifffile.COMPRESSION.JPEG:
         channels = 3

@@ -35,7 +35,7 @@ def write_exr(path: Path, linear: np.ndarray, metadata: Metadata) -> None:
     """Write (height, width, 3) light as 32-bit floats. With no chromaticities, readers take it as Rec.709."""
     header: dict[str, object] = {name: text(metadata, tag) for name, tag in _ATTRIBUTES.items() if text(metadata, tag)}
     for name, tag in {"latitude": GPS.GPSLatitude, "longitude": GPS.GPSLongitude}.items():
-        angle, side = (metadata.gps.get(t, (0, None))[1] for t in (tag, tag - 1))
+        angle, side = (metadata.gps.get(t, (0, b""))[1] for t in (tag, tag - 1))
         if isinstance(angle, tuple):
             header[name] = sum(float(part) / 60**i for i, part in enumerate(angle)) * (
                 -1 if side in (b"S", b"W") else 1

@@ -50,6 +50,18 @@ class Delivery:
         return self.depth if self.depth in depths else depths[0]
 
 
+# The choices that the nodes and the demo offer.
+FORMATS = {
+    "JPEG": (".jpg", Delivery()),
+    "Ultra HDR JPEG": (".jpg", Delivery(gain_map=True)),
+    "PNG": (".png", Delivery()),
+    "16-bit PNG": (".png", Delivery(depth=16)),
+    "16-bit TIFF": (".tif", Delivery()),
+    "linear EXR": (".exr", Delivery()),
+    "linear DNG": (".dng", Delivery()),
+}
+
+
 def pictures_in(folder: Path) -> list[Path]:
     """The folder's own picture files, less hidden ones. A RAW+JPEG pair counts once, as RAW."""
     try:

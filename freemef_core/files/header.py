@@ -1,7 +1,7 @@
 """Recognise a picture file by its contents, and read all but its pixels."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import OpenEXR
 import rawpy
-from PIL import AvifImagePlugin, BmpImagePlugin, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
+from PIL import AvifImagePlugin, BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 from PIL.ExifTags import Base
 
 from ..errors import FreeMEFError
@@ -22,7 +22,7 @@ MOST_PIXELS = 250_000_000
 LONGEST_SIDE = 32_766  # OpenCV's warps address pixels with 16 bits
 
 # Pillow's plugins are called directly, since `Image.open` has a lower limit of its own that all its users share.
-PLUGINS = {
+PLUGINS: dict[str, Callable[[IO[bytes]], Image.Image]] = {
     "JPEG": JpegImagePlugin.JpegImageFile,
     "PNG": PngImagePlugin.PngImageFile,
     "BMP": BmpImagePlugin.BmpImageFile,
@@ -110,7 +110,6 @@ def _kind(file: IO[bytes], path: Path) -> str:
 def _described(path: Path, kind: str, size: tuple[int, int], tags: Tags, xmp: Any, icc: Any) -> Header:
     if not icc and tags.says_adobe_rgb():
         icc = colour.adobe_rgb()
-    xmp = xmp[0] if isinstance(xmp, tuple) else xmp
     return Header(path, kind, size, tags.metadata(carried(xmp or b"")), icc or b"", tags.get(Base.Orientation, 1))
 
 

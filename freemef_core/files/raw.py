@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import cv2
@@ -33,7 +34,7 @@ def develop(headers: Sequence[Header], pool: Executor) -> list[Frame]:
     matrices = np.array([_primaries(raw) for raw in raws])
     shared = np.median(matrices, 0)
     primaries = [shared if np.allclose(matrix, shared, atol=0.3) else matrix for matrix in matrices]
-    return list(pool.map(lambda *each: _developed(*each, balance / balance.max(), limits), headers, raws, primaries))
+    return list(pool.map(partial(_developed, balance=balance / balance.max(), limits=limits), headers, raws, primaries))
 
 
 def _unpacked(header: Header) -> Any:

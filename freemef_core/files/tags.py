@@ -71,6 +71,7 @@ class Tags:
                 self.file.seek(offset)
                 directory.load(self.file)
                 for tag, value in directory.items():
+                    value = value[0] if isinstance(value, tuple) and len(value) == 1 else value
                     # Pillow reads text as Latin-1 but writes only ASCII, so it is kept as the bytes that it was.
                     found[tag] = directory.tagtype[tag], value.encode("latin-1") if isinstance(value, str) else value
         return found

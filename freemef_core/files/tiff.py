@@ -17,7 +17,7 @@ _LINEAR_RAW, _D65 = 34892, 21
 
 
 def write_tiff(file: IO[bytes], pixels: np.ndarray, metadata: Metadata, icc: bytes) -> None:
-    own = {Base.PhotometricInterpretation: (SHORT, 2), Base.InterColorProfile: (UNDEFINED, icc)}
+    own: Directory = {Base.PhotometricInterpretation: (SHORT, 2), Base.InterColorProfile: (UNDEFINED, icc)}
     file.write(tiff_structure(metadata, {**_layout(pixels, metadata), **own}))
     file.write(pixels.data)
 

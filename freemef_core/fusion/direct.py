@@ -1,4 +1,4 @@
-"""Drive the authors' network, which takes the frames' pixels as they are and gives a finished picture."""
+"""Drive the paper's network, which takes the frames' pixels as they are and gives a finished picture."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,6 +11,7 @@ from ..alignment.bracket import Alignment
 from ..bands import over_bands
 from ..compute import Compute
 from ..frame import ExposureStack
+from ..look import Look
 from ..network.picture import PictureNetwork
 from ..photometry import srgb
 from ..photometry.encoding import as_srgb
@@ -41,7 +42,7 @@ def restore(
     linear = torch.from_numpy(srgb.decode(picture[..., :height, :width].clamp(0, 1).contiguous().cpu().numpy()))
     if not reference.is_calibrated:
         linear = recolour(linear, reference.primaries)
-    return Result(linear[0].permute(1, 2, 0).numpy(), "none", stack.stops)
+    return Result(linear[0].permute(1, 2, 0).numpy(), Look("none"), stack.stops)
 
 
 def _input(stack: ExposureStack, i: int, field: np.ndarray, compute: Compute) -> Tensor:

@@ -1,6 +1,6 @@
 """Drive the bundled network: weigh the frames at working size, then merge them at full size."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -14,6 +14,7 @@ from ..bands import over_bands
 from ..compute import Compute
 from ..enlarge import enlarge
 from ..frame import ExposureStack
+from ..look import Look
 from ..merge import Exposure, merge
 from ..network.weighing import Encoded, Views, WeighingNetwork
 from ..photometry.primaries import recolour
@@ -21,6 +22,7 @@ from ..progress import Progress, part
 from ..result import Result
 from .aligned import AlignedFrame
 from .steering import Steering, with_strength
+from .verdicts import ExposureOf, around_holes, keeping_texture
 
 
 def encode(
@@ -33,9 +35,9 @@ def encode(
     def supports() -> Iterator[Views]:
         for done, i in enumerate(stack.supports):
             progress(done / len(stack.supports))
-            yield _views(stack, i, alignments[i], compute)
+            yield frame_views(stack, i, alignments[i], compute)
 
-    reference = _views(stack, stack.reference, alignments[stack.reference], compute)
+    reference = frame_views(stack, stack.reference, alignments[stack.reference], compute)
     return network.fuse(reference, supports(), compute.number(stack.scale))
 
 
@@ -52,6 +54,8 @@ def restore(
     verdict = with_strength(network.restore(encoded), steering.deghost if stack.supports else 0)
     if reference.is_unclipped:
         verdict = replace(verdict, lift=torch.zeros_like(verdict.lift))
+    if reference.valid is not None:
+        verdict = around_holes(verdict, reference.valid_at(stack.scale))
     follows = dict(zip(stack.supports, verdict.follow, strict=True))
     frames = [
         AlignedFrame(frame, _chosen_field(alignments[i], follows.get(i)), stack.scale, device)
@@ -63,6 +67,7 @@ def restore(
         mask = compute.tensor(steering.mask)
         # The dense warp would bend the masked frame's moment back into the reference's.
         forced = AlignedFrame(stack.frames[steering.frame], alignments[steering.frame].camera, stack.scale, device)
+    verdict = keeping_texture(verdict, frames[stack.reference], exposures[stack.reference])
     linear = np.empty((3, *stack.size), np.float32)
 
     def merge_band(rows: slice) -> Tensor:
@@ -85,17 +90,18 @@ def restore(
 
     frame_map = torch.cat(over_bands(merge_band, stack.size, device, part(progress, 0.1, 1)), 1).numpy()
     ceiling = np.inf if reference.is_unclipped else 2 ** -stack.stops[0]
-    response = reference.table[1] if reference.rendering is None else reference.rendering
-    return Result(linear.transpose(1, 2, 0), "natural", stack.stops, frame_map, response, ceiling=ceiling)
+    return Result(
+        linear.transpose(1, 2, 0), Look("natural"), stack.stops, frame_map, reference.rendering, ceiling=ceiling
+    )
 
 
-def _exposure_of(stack: ExposureStack, i: int, compute: Compute) -> Callable[[Tensor, Tensor | None], Exposure]:
+def _exposure_of(stack: ExposureStack, i: int, compute: Compute) -> ExposureOf:
     """What makes frame `i`'s light and validity into an exposure."""
     clip, gain = compute.tensor(stack.frames[i].clip[:, None, None]), compute.number(2 ** stack.stops[i])
     return lambda light, valid: Exposure.of(light, clip, gain, valid)
 
 
-def _views(stack: ExposureStack, i: int, alignment: Alignment, compute: Compute) -> Views:
+def frame_views(stack: ExposureStack, i: int, alignment: Alignment, compute: Compute) -> Views:
     preview, has_data = stack.previews[i], stack.frames[i].valid_at(stack.scale)
     extra = [(0, -side % WeighingNetwork.MULTIPLE) for side in preview.shape[:2]]
 

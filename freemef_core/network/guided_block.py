@@ -1,5 +1,7 @@
 """The Global Feature Guided Block: EAHA, then AFFN."""
 
+from contextlib import nullcontext
+
 import torch
 from einops import rearrange
 from torch import Tensor, nn
@@ -29,7 +31,7 @@ class ExtremeAwareAttention(nn.Module):
         query = torch.lerp(self.base_query(x), self.guide_query(guide), self.extremity(x).sigmoid())
         key, value = strip.trim(self.key_value(guide)).chunk(2, 1)
         q, k = (rearrange(part, "b c h w -> b (h w) c").float() for part in (strip.trim(query), key))
-        with torch.autocast(q.device.type, enabled=False):
+        with torch.autocast(q.device.type, enabled=False) if torch.is_grad_enabled() else nullcontext():
             return value, torch.cat([q.mT @ k, (q * q).sum(1)[..., None], (k * k).sum(1)[..., None]], 2)
 
     def mixing(self, sums: Tensor) -> Tensor:

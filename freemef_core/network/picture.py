@@ -1,4 +1,4 @@
-"""The authors' released network: display-encoded frames in, a finished picture out, at full size."""
+"""The paper's network: display-encoded frames in, a finished picture out, at full size."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -15,18 +15,24 @@ from .unet import GuidedUNet
 
 
 class PictureNetwork(nn.Module):
-    """Frames are (b, 3, h, w) in 0..1, with h and w multiples of `MULTIPLE`."""
+    """Frames are (b, 3, h, w) in 0..1, with h and w multiples of `MULTIPLE`.
+
+    `as_released` picks the authors' released network over the paper's description of it.
+    """
 
     MULTIPLE = 8
 
-    def __init__(self) -> None:
+    def __init__(self, as_released: bool) -> None:
         super().__init__()
         self.reference_fem = FeatureExtraction(3, 32)
-        self.support_fem = FeatureExtraction(3, 32)
-        self.rssm = RSSM(32, inner=64, states=16, rank=4, prompts=0, reach=None)
+        self.support_fem = FeatureExtraction(3, 32) if as_released else None
+        self.rssm = RSSM(32, inner=64, states=16, rank=4, prompts=0 if as_released else 64, reach=None)
         self.embed = conv(3, 32)
-        self.unet = GuidedUNet(32, heads=(1, 2, 4, 8), depth=2, expansion=2.66, as_released=True)
-        self.output = conv(64, 3)
+        self.unet = GuidedUNet(32, heads=(1, 2, 4, 8), depth=2, expansion=2.66, as_released=as_released)
+        self.output = conv(64 if as_released else 32, 3)
+        # Start as the identity, with the deformable taps in their places.
+        for parameter in (self.output.weight, *self.rssm.align.offsets[-1].parameters()):
+            nn.init.zeros_(parameter)
 
     def memory_needed(self, pixels: int) -> int:
         """Roughly, in bytes on the device: the last stages keep about 400 full-size channels."""
@@ -36,7 +42,7 @@ class PictureNetwork(nn.Module):
         """The state after all supports, which go in dark to bright."""
         state = self.reference_fem(reference)
         for support in supports:
-            state = self.rssm(self.support_fem(support), state)[1]
+            state = self.rssm((self.support_fem or self.reference_fem)(support), state)[1]
         return state
 
     def restore(self, reference: Tensor, state: Tensor, progress: Progress = silent) -> Tensor:

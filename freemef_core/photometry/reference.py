@@ -17,11 +17,13 @@ def best_reference(stack: ExposureStack) -> int:
     ]
     # Where things move, clipping in the reference is lost for good, while noise is only ugly.
     clipped = np.array([(level >= 1).mean() for level in levels])
-    noisy = np.array([(0.01 / (0.01 + level)).mean() for level in levels])
+    noisy = np.array([(0.025 / (0.025 + level)).mean() for level in levels])
     missing = np.array([0 if frame.valid is None else (frame.valid == 0).mean() for frame in stack.frames])
     pairs = zip(pairwise(levels), np.diff(stack.stops), strict=True)
     sharpness = np.cumsum([0, *(_sharpness_gain(dark, bright, step) for (dark, bright), step in pairs)])
-    return int(np.argmin(2 * clipped + noisy + 2 * missing - 0.5 * sharpness))
+    # From the middle of the bracket, every other frame is near enough to be compared and aligned.
+    off_centre = np.abs(np.subtract(stack.stops, (stack.stops[0] + stack.stops[-1]) / 2)) / max(np.ptp(stack.stops), 4)
+    return int(np.argmin(1.2 * clipped + noisy + 0.18 * off_centre + 2 * missing - 0.5 * sharpness))
 
 
 def _sharpness_gain(dark: np.ndarray, bright: np.ndarray, stops: float) -> float:

@@ -4,6 +4,7 @@ No one sign can be trusted: clocks are wrong, exposures repeat, and a tripod sho
 possible cut has a price, one for each bracket and more for each oddity inside one, and the cheapest wins.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import pairwise
@@ -16,7 +17,7 @@ from .shots import Shot
 
 SINGLE = 0.9
 LONG_PAUSE = 0.82  # too little to split a regular bracket on its own
-ODD_ORDER = 0.25
+ODD_ORDER, UNEVEN = 0.25, 0.2
 REPEAT_AT_ONCE, REPEAT_LATER, REPEATED_PATTERN = 0.15, 0.6, 2
 LIKENESS = {Likeness.SAME: 0, Likeness.UNKNOWN: 0.05, Likeness.RELIT: 0.85, Likeness.UNRELATED: np.inf}
 EQUAL = 0.15  # in stops
@@ -25,14 +26,18 @@ EQUAL = 0.15  # in stops
 def group(shots: Sequence[Shot]) -> list[list[Shot]]:
     """The groups, for shots given in the order of their names. Names and clocks may each tell the wrong order."""
     mismatch = cache(_mismatch)
-    orders = [list(shots)]
-    if all(shot.time for shot in shots) and (by_time := sorted(shots, key=lambda shot: shot.time or 0)) != orders[0]:
-        orders.insert(0, by_time)
-    return min((_cheapest_cut(order, mismatch) for order in orders), key=lambda cut: cut[0])[1]
+    timed = [(a.time, b.time) for a, b in pairwise(shots) if a.time and b.time]
+    clock_agrees = sum(b < a for a, b in timed) <= 0.15 * len(timed)
+    cuts = [_cheapest_cut(list(shots), _pauses(shots) if clock_agrees else [0.0] * len(shots), mismatch)]
+    if len(timed) == len(shots) - 1 and (by_time := sorted(shots, key=lambda shot: shot.time or 0)) != list(shots):
+        price, groups = _cheapest_cut(by_time, _pauses(by_time), mismatch)
+        cuts.append((price + 2 * ODD_ORDER, groups))
+    return min(cuts, key=lambda cut: cut[0])[1]
 
 
-def _cheapest_cut(shots: list[Shot], mismatch: Callable[[Shot, Shot], float]) -> tuple[float, list[list[Shot]]]:
-    pauses = _pauses(shots)
+def _cheapest_cut(
+    shots: list[Shot], pauses: list[float], mismatch: Callable[[Shot, Shot], float]
+) -> tuple[float, list[list[Shot]]]:
     prices, starts = [0.0] + [np.inf] * len(shots), list(range(-1, len(shots)))
     for start in range(len(shots)):
         links = 0.0
@@ -67,16 +72,21 @@ def _mismatch(first: Shot, second: Shot) -> float:
     return LIKENESS[likeness(dark.grey, bright.grey, np.ones(dark.grey.shape, bool))]
 
 
-def _pauses(shots: Sequence[Shot]) -> np.ndarray:
-    """The price of the time after each shot, less the exposure and the dark frame that may follow a long one."""
-    idle = np.array(
-        [
-            max(abs((b.time - a.time).total_seconds()) - 2 * max(a.seconds, b.seconds), 0) if a.time and b.time else 0
-            for a, b in pairwise(shots)
-        ]
-    )
-    usual = np.clip(np.percentile(idle, 40), 1, 15) if len(idle) else 1
-    return LONG_PAUSE * (np.log(idle.clip(usual) / usual) / np.log(15)).clip(max=1)
+def _pauses(shots: Sequence[Shot]) -> list[float]:
+    """The price of the time after each shot, by how it compares with the pauses on either side."""
+    idle = [math.inf, *(_idle(a, b) for a, b in pairwise(shots)), math.inf]
+    prices = []
+    for before, pause, after in zip(idle, idle[1:], idle[2:], strict=False):
+        usual = min(max(min(before, after), 1), 30)
+        prices.append(LONG_PAUSE * min(math.log(max(pause / usual, 1), 15), 1) if pause < math.inf else 0)
+    return prices
+
+
+def _idle(first: Shot, second: Shot) -> float:
+    """Seconds, less the exposure and the dark frame that may follow a long one. Infinite when it is not known."""
+    if first.time is None or second.time is None:
+        return math.inf
+    return abs((second.time - first.time).total_seconds()) - 2 * max(first.seconds, second.seconds)
 
 
 def _stops(shots: Sequence[Shot]) -> np.ndarray:
@@ -93,7 +103,8 @@ def _stops(shots: Sequence[Shot]) -> np.ndarray:
 
 
 def _pattern_price(stops: np.ndarray) -> float:
-    price = 0.0
+    steps = np.diff(np.sort(stops))
+    price = UNEVEN * float((steps > 5).sum() + (steps.max() > 3 * steps[steps > EQUAL].min(initial=np.inf)))
     for i in range(1, len(stops)):
         equal = np.abs(stops[:i] - stops[i]) < EQUAL
         price += REPEAT_AT_ONCE if equal[-1] else REPEAT_LATER * equal.any()

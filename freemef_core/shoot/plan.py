@@ -26,6 +26,9 @@ class Plan:
     brackets: list[Bracket] = field(default_factory=list)
     singles: list[Path] = field(default_factory=list)
 
+    def single_lines(self) -> list[str]:
+        return [f"{path.name}: a single shot, left alone." for path in self.singles]
+
 
 def plan_shoot(folder: Path, output: Path, count: int | None = None) -> Plan:
     """With a `count`, loose files are taken that many at a time, in the order of their names."""

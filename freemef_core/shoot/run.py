@@ -58,7 +58,7 @@ def _fingerprint(job: Job) -> str:
     """Of the options that shape the picture. The model counts by its weights, and the device not at all."""
     digest = hashlib.sha256(repr(replace(job, model="", device="")).encode())
     for tensor in job.network.state_dict().values():
-        digest.update(tensor.cpu().contiguous().numpy().data)
+        digest.update(tensor.detach().cpu().contiguous().numpy().data)
     return digest.hexdigest()
 
 

@@ -16,7 +16,7 @@ from ..network.picture import PictureNetwork
 from ..network.weighing import Encoded
 from ..photometry.calibrate import calibrated, match_neighbours
 from ..photometry.drift import without_drift
-from ..photometry.matches import match_aligned, pooled
+from ..photometry.matches import match_aligned, match_shadows, pooled
 from ..progress import Progress, part, silent
 
 
@@ -66,5 +66,5 @@ def _recalibrated(stack: ExposureStack, alignments: list[Alignment]) -> Exposure
         where = positions(alignment.dense)
         previews.append(sample(preview, where))
         valid.append(covered(preview.shape, where, frame.valid_at(stack.scale)))
-    matches = match_neighbours(match_aligned, stack.frames[0], previews, valid)
-    return without_drift(calibrated(stack, list(map(pooled, matches))), matches)
+    matches, shadows = (match_neighbours(m, stack.frames[0], previews, valid) for m in (match_aligned, match_shadows))
+    return without_drift(calibrated(stack, list(map(pooled, matches))), matches, shadows)

@@ -81,7 +81,7 @@ def _stack(frames: list[Frame], reference: str | int, ev: Sequence[float] | None
     if reference == "middle":
         return stack
     chosen = order.index(reference) if isinstance(reference, int) else best_reference(stack)
-    return replace(stack, reference=chosen, stops=tuple(stop - stack.stops[chosen] for stop in stack.stops))
+    return stack.with_reference(chosen)
 
 
 def _calibrated(

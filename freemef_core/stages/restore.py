@@ -37,7 +37,7 @@ def guided_restore(
         if isinstance(model, PictureNetwork):
             if deghost != 1 or mask is not None or mask_frame is not None:
                 raise FreeMEFError(
-                    "The authors' model has no frame weights for a mask or strength to steer. Use the bundled one."
+                    "This model has no frame weights for a mask or strength to steer. Use the bundled one."
                 )
             assert isinstance(state, Tensor)
             result = retrying(lambda: direct.restore(model, stack, state, compute, progress))

@@ -1,5 +1,7 @@
 """Stage 4: from linear light to the finished picture."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from numpy.typing import DTypeLike
@@ -21,22 +23,28 @@ def tone_map(
     *,
     dtype: DTypeLike = np.float32,
     keep_gamut: bool = False,
+    rows: slice | None = None,
     device: Device = "auto",
     progress: Progress = silent,
 ) -> np.ndarray:
     """The picture in sRGB, shaped (height, width, 3): floats in 0..1, or the full range of uint8 or uint16.
 
     With no `look`, use the result's own. With `keep_gamut`, the picture is in `result.profile` if there is one.
+    With `rows`, it is only those rows of the whole.
     """
     on = pick_device(device)
-    steps = grade(result, look if isinstance(look, Look) else Look(look), result.profile if keep_gamut else None)
-    picture = np.empty(result.linear.shape, dtype)
+    steps = grade(result, look, result.profile if keep_gamut else None)
+    if steps.texture is not None:
+        steps = replace(steps, texture=steps.texture.to(on))
+    top, bottom, _ = (rows or slice(None)).indices(result.size[0])
+    picture = np.empty((bottom - top, result.size[1], 3), dtype)
     table = (steps.table * np.iinfo(picture.dtype).max).round() if picture.dtype.kind == "u" else steps.table
     palette = Palette(table.astype(dtype), on)
 
-    def paint(rows: slice) -> None:
-        light = torch.from_numpy(result.linear[rows]).to(on).permute(2, 0, 1)[None]
-        palette.paint(develop(light, steps, rows, result.size[0])[0], picture[rows])
+    def paint(band: slice) -> None:
+        source = slice(top + band.start, top + band.stop)
+        light = torch.from_numpy(result.linear[source]).to(on).permute(2, 0, 1)[None]
+        palette.paint(develop(light, steps, source, result.size[0])[0], picture[band])
 
-    retrying(lambda: over_bands(paint, result.size, on, progress))
+    retrying(lambda: over_bands(paint, (len(picture), result.size[1]), on, progress))
     return picture

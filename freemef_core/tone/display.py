@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from ..enlarge import enlarge
 from ..photometry.primaries import recolour
 from ..photometry.srgb import LUMINANCE
 from .grade import BLACK, TABLE_SIZE, Grade
@@ -13,7 +14,12 @@ def develop(light: Tensor, grade: Grade, rows: slice, height: int) -> Tensor:
     if grade.gain is not None:
         red, green, blue = light[0]
         luminance = (red * LUMINANCE[0]).add_(green, alpha=LUMINANCE[1]).add_(blue, alpha=LUMINANCE[2])
-        light = light * grade.gain.read(luminance.clamp_(min=0).add_(BLACK).log2_(), rows, height)
+        level = luminance.clamp_(min=0).add_(BLACK).log2_()
+        gain = grade.gain.read(level, rows, height)
+        if grade.texture is not None:
+            slope, offset = enlarge(grade.texture, grade.scale, rows, light.shape[3])[0]
+            gain *= offset.addcmul_(slope, level).clamp_(-0.7, 0.7).exp2_()
+        light = light * gain
     light = recolour(light, grade.colour)
     if grade.knee < 1:
         light = _shoulder(light, grade.knee, grade.white)

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from torch import Tensor
 
 from ..look import Look, Metering
 from ..metadata import Profile
 from ..photometry import srgb
 from ..result import Result
 from .grid import Grid, base_layer, never_reversing
+from .texture import texture_lines
 
 BLACK = 2.0**-14  # added before taking logarithms
 TABLE_SIZE = 65_536
@@ -27,15 +29,18 @@ class Style:
     highlights: float  # the most that bright regions are compressed
     top: float  # the value, in 0..1, that the brightest regions are compressed to
     shadows: float  # how much dark regions are compressed
+    texture: float  # how much contrast fine texture gets back
     knee: float  # the value at which the shoulder starts
     whitest: float  # the most light, over white, that the shoulder takes in
 
 
 STYLES = {
-    "natural": Style(key=-0.1, adaptation=0.75, highlights=0.8, top=0.84, shadows=0.58, knee=0.75, whitest=3),
-    "interior": Style(key=0.7, adaptation=0.95, highlights=0.9, top=0.88, shadows=0.62, knee=0.8, whitest=2),
-    "filmic": Style(key=-0.1, adaptation=0.75, highlights=0, top=1, shadows=0, knee=0.35, whitest=32),
-    "none": Style(key=0, adaptation=0, highlights=0, top=1, shadows=0, knee=1, whitest=1),
+    "natural": Style(key=0, adaptation=0.8, highlights=0.92, top=0.8, shadows=0.62, texture=0.3, knee=0.75, whitest=3),
+    "interior": Style(
+        key=0.7, adaptation=0.95, highlights=0.95, top=0.84, shadows=0.62, texture=0.3, knee=0.8, whitest=2
+    ),
+    "filmic": Style(key=-0.1, adaptation=0.75, highlights=0, top=1, shadows=0, texture=0, knee=0.35, whitest=32),
+    "none": Style(key=0, adaptation=0, highlights=0, top=1, shadows=0, texture=0, knee=1, whitest=1),
 }
 
 
@@ -49,11 +54,14 @@ class Grade:
     white: float  # the light that the shoulder takes to 1
     table: np.ndarray  # display values at `TABLE_SIZE` even steps of the square root of light
     metering: Metering | None = None
+    texture: Tensor | None = None  # see `texture_lines`
+    scale: int = 1  # the picture's size over the texture's
 
 
-def grade(result: Result, look: Look, profile: Profile | None = None) -> Grade:
+def grade(result: Result, look: Look | str | None, profile: Profile | None = None) -> Grade:
     """The grade into a colour space; None is sRGB."""
-    name = look.name or result.look
+    look = result.resolve(look)
+    name = str(look.name)
     style, plain = STYLES[name], name == "none"
     response = None if plain else result.response
     colour = _colour_matrix(look)
@@ -69,23 +77,29 @@ def grade(result: Result, look: Look, profile: Profile | None = None) -> Grade:
     grey, top, knee = _light_at(response, np.array([0.5, style.top, style.knee])).tolist()
     grid = base_layer(level)
     base, found = (levels - np.log2(grey).item() for levels in (grid.values, grid.at(level)))
-    fixed = result.metering
-    exposure = fixed.exposure if fixed else 0 if plain else _exposure(found, result.stops, style)
+    fixed, headroom = result.metering, np.log2(top / grey).item()
+    exposure = fixed.exposure if fixed else 0 if plain else _exposure(found, result.stops, headroom, style)
     brightest = fixed.brightest if fixed else float(np.percentile(_halves(found + exposure)[0], 99))
-    gain = exposure + _dodge_and_burn(base + exposure, brightest, np.log2(top / grey).item(), style)
+    gain = exposure + _dodge_and_burn(base + exposure, brightest, headroom, style)
     peaks = np.max(cv2.split(small), 0) * np.exp2(grid.holding(gain).at(level))
     white = fixed.white if fixed else float(np.clip(np.percentile(peaks, 99.7), 1, style.whitest))
     if not plain:
         gain += _whitening(grid.levels - np.log2(result.ceiling), np.log2(white) - grid.levels - gain)
     gain += _by_hand(base + gain, look)
     gain = np.exp2(never_reversing(grid.holding(gain)).values)
-    return Grade(grid.holding(gain), colour, knee, white, table, Metering(exposure, brightest, white))
+    metering, texture = (
+        Metering(exposure, brightest, white),
+        texture_lines(level, style.texture) if style.texture else None,
+    )
+    return Grade(grid.holding(gain), colour, knee, white, table, metering, texture, result.miniature_scale)
 
 
-def _exposure(base: np.ndarray, stops: tuple[float, ...], style: Style) -> float:
+def _exposure(base: np.ndarray, stops: tuple[float, ...], top: float, style: Style) -> float:
     metered = (min(stops) + max(stops)) / 2
     average = np.log2(np.mean(np.exp2(0.1 * np.minimum(base, np.percentile(base, 90))))) / 0.1
-    return float(metered + style.adaptation * np.clip(style.key - average - metered, -4, 5))
+    exposure = metered + style.adaptation * np.clip(style.key - average - metered, -4, 5)
+    # Paper, snow and fog have nothing brighter in them, and darkening them to the average would turn them grey.
+    return float(max(exposure, min(metered, top - np.percentile(base, 99))))
 
 
 def _dodge_and_burn(base: np.ndarray, brightest: float, top: float, style: Style) -> np.ndarray:

@@ -12,8 +12,8 @@ from torch import Tensor
 from torch.nn import functional
 
 STEP = 0.25  # stops between the grid's levels
-RANGE = 2.3  # levels further apart than this never mix
-CELLS = 20  # along the longer side
+RANGE = 3.8  # levels further apart than this never mix
+CELLS = 32  # along the longer side
 REACH = 2  # in cells
 
 
@@ -21,6 +21,7 @@ REACH = 2  # in cells
 class Grid:
     values: np.ndarray  # (cells down, levels, cells across), float32
     levels: np.ndarray  # (levels, 1)
+    population: np.ndarray  # like the values: the share of nearby pixels at each level
 
     def holding(self, values: np.ndarray) -> "Grid":
         return replace(self, values=values.astype(np.float32))
@@ -58,12 +59,19 @@ def base_layer(level: np.ndarray) -> Grid:
     distance = levels - levels[:, None]
     weight = np.square((1 - np.square(distance / RANGE)).clip(0))
     shift = (weight * distance) @ nearby / (weight @ nearby + 0.01)
-    return Grid((levels[:, None] + shift).astype(np.float32), levels[:, None])
+    return Grid((levels[:, None] + shift).astype(np.float32), levels[:, None], nearby)
 
 
 def never_reversing(gain: Grid) -> Grid:
-    """A gain in stops, adjusted so that of two pixels in one place the brighter stays the brighter."""
-    slack = 0.9 * gain.levels
-    rising = np.maximum.accumulate(gain.values + slack, 1)
-    falling = np.minimum.accumulate((gain.values + slack)[:, ::-1], 1)[:, ::-1]
-    return gain.holding((rising + falling) / 2 - slack)
+    """A gain in stops, adjusted so that of two pixels in one place the brighter stays the brighter.
+
+    This is isotonic regression by its min-max formula. Levels that few pixels have give way, as those along an edge.
+    """
+    slack, size = 0.97 * gain.levels[:, 0], len(gain.levels)
+    wanted, weight = (x.swapaxes(1, 2).reshape(-1, size) for x in (gain.values, gain.population + 1e-6))
+    sums, weights = (np.pad(x.cumsum(1), [(0, 0), (1, 0)]).T.copy() for x in (weight * (wanted + slack), weight))
+    fitted = np.full(wanted.shape[::-1], -np.inf)
+    for start in range(size):
+        means = (sums[start + 1 :] - sums[start]) / (weights[start + 1 :] - weights[start])
+        np.maximum(fitted[start:], np.minimum.accumulate(means[::-1])[::-1], out=fitted[start:])
+    return gain.holding((fitted.T - slack).reshape(len(gain.values), -1, size).swapaxes(1, 2))

@@ -18,6 +18,7 @@ from ..frame import ExposureStack, Frame, shrink
 from ..photometry.calibrate import CLIP_MARGIN
 from ..pixels import soften
 from .render import Rendered, render_random
+from .team import ALONE, Team
 
 SIZE = (256, 384)
 # Large frames are shrunk for the network but merged at full size. Keeping the centre pixel of each
@@ -25,14 +26,13 @@ SIZE = (256, 384)
 LARGE_SIZE, LARGE_SCALE, LARGE_EVERY = (192, 256), 3, 5
 
 
-def build_corpus(radiance: Path, folder: Path, count: int, seed: int) -> list[Path]:
-    """Render whichever of `count` brackets the folder lacks. Each depends only on the maps, the seed and its number."""
+def build_corpus(radiance: Path, folder: Path, count: int, seed: int, team: Team = ALONE) -> list[Path]:
+    """Render this process's share of the brackets that the folder lacks. Each depends on its number and the seed."""
     paths = [folder / f"{seed}-{number:06}.safetensors" for number in range(count)]
-    missing = [number for number, path in enumerate(paths) if not path.exists()]
+    missing = [number for number, path in enumerate(paths) if number % team.size == team.rank and not path.exists()]
     if not missing:
         return paths
     maps = _read_maps(radiance)
-    folder.mkdir(parents=True, exist_ok=True)
 
     def make(number: int) -> None:
         (height, width), scale = (SIZE, 1) if number % LARGE_EVERY else (LARGE_SIZE, LARGE_SCALE)

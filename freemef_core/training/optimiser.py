@@ -1,6 +1,8 @@
-"""Muon for the network's inner convolutions, and Adam for the rest."""
+"""Each preset's optimiser and schedule."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -8,31 +10,46 @@ from torch import Tensor, nn
 
 WARM_UP = 100
 GRADIENT_LIMIT = 0.04
+CYCLES = 3
 MOMENTUM = 0.95
 WEIGHT_DECAY = 0.03
 
 
+@dataclass(frozen=True)
 class Optimiser:
-    """At an equal number of steps, Muon gets further here than Adam alone, and CPU time is what limits training."""
-
-    def __init__(self, network: nn.Module, learning_rate: float, steps: int) -> None:
-        self.learning_rate, self.steps, self.parameters = learning_rate, steps, list(network.parameters())
-        self.parts = [
-            Muon(p for p in self.parameters if _is_inner(p)),
-            torch.optim.Adam((p for p in self.parameters if not _is_inner(p)), betas=(0.9, 0.98)),
-        ]
+    parts: Sequence[torch.optim.Optimizer]
+    rate: Callable[[int], float]  # after this many steps
+    gradient_limit: float = math.inf
 
     def step(self, loss: Tensor, done: int) -> None:
-        """Learn from a loss. The rate warms up, holds, then falls to nothing over the last two thirds of the run."""
+        """Learn from a loss, unless its gradient is not finite."""
         for part in self.parts:
             part.zero_grad()
         loss.backward()
-        if not nn.utils.clip_grad_norm_(self.parameters, GRADIENT_LIMIT).isfinite():
-            return
-        share = min((done + 1) / WARM_UP, 1, 1.5 * (1 - done / self.steps))
-        for part in self.parts:
-            part.param_groups[0]["lr"] = self.learning_rate * share
-            part.step()
+        parameters = [p for part in self.parts for p in part.param_groups[0]["params"]]
+        if nn.utils.clip_grad_norm_(parameters, self.gradient_limit).isfinite():
+            for part in self.parts:
+                part.param_groups[0]["lr"] = self.rate(done)
+                part.step()
+
+
+def bundled_optimiser(network: nn.Module, rate: float, steps: int) -> Optimiser:
+    """Muon for the inner convolutions: in equally many steps it gets further here than Adam alone.
+
+    The rate warms up, holds, then falls to nothing over the last two thirds of the run.
+    """
+    parts = [
+        Muon(p for p in network.parameters() if _is_inner(p)),
+        torch.optim.Adam((p for p in network.parameters() if not _is_inner(p)), betas=(0.9, 0.98)),
+    ]
+    return Optimiser(parts, lambda done: rate * min((done + 1) / WARM_UP, 1, 1.5 * (1 - done / steps)), GRADIENT_LIMIT)
+
+
+def paper_optimiser(network: nn.Module, rate: float, steps: int) -> Optimiser:
+    """Adam, with cosine annealing and warm restarts."""
+    period = math.ceil(steps / CYCLES)
+    adam = torch.optim.Adam(network.parameters(), betas=(0.9, 0.999))
+    return Optimiser([adam], lambda done: rate * (1 + math.cos(math.pi * (done % period) / period)) / 2)
 
 
 class Muon(torch.optim.Optimizer):

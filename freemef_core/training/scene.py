@@ -59,7 +59,8 @@ def random_view(rng: Generator, maps: Sequence[np.ndarray], size: tuple[int, int
     height, width = size
     turn = rng.normal(0, 6) + (90 if rng.random() < 0.15 else 0)
     matrix = cv2.getRotationMatrix2D((width / 2, height / 2), turn, 2 ** rng.uniform(-0.5, 0.6))
-    matrix[:, 2] += rng.uniform([0.2, 0.35], [0.8, 0.65]) * source.shape[1::-1] - [width / 2, height / 2]
+    shift = rng.uniform([0.2, 0.35], [0.8, 0.65]) * source.shape[1::-1] - [width / 2, height / 2]
+    matrix = matrix + np.outer(shift, [0, 0, 1])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     view = cv2.warpAffine(source, matrix, (width, height), flags=flags, borderMode=cv2.BORDER_REFLECT)
     light = (view / max(float(np.median(view[::8, ::8])), 1e-5) + 1e-4) ** np.float32(rng.uniform(0.85, 1.3))

@@ -1,0 +1,136 @@
+"""`freemef fuse`, and what it says about bad input."""
+
+import errno
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from scenes import expose, landscape, read
+
+from freemef_core import Result, fuse, fuse_linear, save, saving
+
+
+@pytest.fixture
+def refused(freemef, tmp_path):
+    """Run a fusion that must fail with one line and no output. Gives the line."""
+
+    def run(*arguments, out=tmp_path / "out.jpg"):
+        before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+        status, message = freemef("fuse", *arguments, "-o", out)
+        assert (status, len(message.splitlines())) == (1, 1)
+        assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
+        return message
+
+    return run
+
+
+def test_several_outputs_hold_what_python_gives(freemef, bracket, tmp_path):
+    assert freemef("fuse", *bracket, "-o", tmp_path / "a.png", "-o", tmp_path / "a.tif", "--look", "interior")[0] == 0
+    assert np.abs(read(tmp_path / "a.png") / 255 - fuse(bracket, "interior")).max() < 0.002
+    assert np.abs(read(tmp_path / "a.tif") / 65535 - fuse(bracket, "interior")).max() < 1e-5
+
+
+def test_the_sample_fuses(freemef, tmp_path):
+    assert freemef("fuse", "--sample", "-o", tmp_path / "a.jpg") == (0, "")
+    assert 90 < read(tmp_path / "a.jpg").mean() < 160
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "freemef_core", "fuse", "--help"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    assert not {"torch", "cv2", "numpy", "gradio"} & set(imports)
+
+
+@pytest.mark.parametrize(("data", "words"), [(None, "does not exist"), (b"", "is empty"), (b"notes", "not a picture")])
+def test_a_file_that_is_no_picture(refused, bracket, tmp_path, data, words):
+    if data is not None:
+        (tmp_path / "bad.jpg").write_bytes(data)
+    message = refused(*bracket, tmp_path / "bad.jpg")
+    assert "bad.jpg" in message
+    assert words in message
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "bmp", "tif", "webp", "avif", "exr", "dng"])
+@pytest.mark.parametrize("share", [0.002, 0.6])
+def test_a_truncated_file(refused, tmp_path, suffix, share):
+    path = tmp_path / f"cut.{suffix}"
+    if suffix in ("exr", "dng"):
+        save(Result(landscape()), path)
+    else:
+        Image.fromarray(expose(landscape(), 0)).save(path)
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
+    assert path.name in refused(path)
+
+
+def test_frames_of_different_sizes(refused, bracket, studio):
+    assert "small.png is 60 x 40 but frame0.png is 128 x 96" in refused(
+        *bracket, studio.save("small.png", expose(landscape(40, 60), 0))
+    )
+
+
+def test_a_frame_of_another_scene(refused, freemef, studio, tmp_path):
+    files = studio.shoot([landscape(), landscape(), np.flip(landscape(seed=1), 1)], (-2, 0, 1))
+    assert "frame2.png does not show the same scene" in refused(*files)
+    assert freemef("fuse", *files, "--no-align", "-o", tmp_path / "a.jpg")[0] == 0
+
+
+def test_nearly_black_and_white_frames_are_not_another_scene(studio):
+    assert len(fuse_linear(studio.shoot(landscape(), (-11, 0, 9), noise=2e-3)).stops) == 3
+
+
+def test_too_many_frames_or_pixels_are_refused_before_decoding(refused, bracket, studio):
+    assert "1 to 64 frames" in refused(*bracket * 22)
+    path = studio.save("huge.bmp", np.zeros((2, 2, 3), np.uint8))
+    data = path.read_bytes()
+    path.write_bytes(data[:18] + struct.pack("<ii", 20_000, 13_000) + data[26:])
+    assert "huge.bmp is 20000 x 13000, over the limit" in refused(path)
+
+
+@pytest.mark.parametrize(
+    ("option", "words"),
+    [
+        ("--ev=-2,0", "do not fit 3 frames"),
+        ("--reference=other.png", "does not name one of the frames"),
+        ("--model=nothing.pth", "no model file"),
+        ("--quality=0", "Use 1 to 100"),
+        ("--exposure=7", "Use -5 to 5"),
+    ],
+)
+def test_a_bad_option(refused, bracket, option, words):
+    assert words in refused(*bracket, option)
+
+
+def test_heic_without_its_extra_names_the_install_command(refused, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    (tmp_path / "a.heic").write_bytes(b"\0\0\0\x18ftypheic")
+    assert "pip install pillow-heif" in refused(tmp_path / "a.heic")
+
+
+def test_nothing_is_overwritten_unasked_and_an_input_never(refused, freemef, bracket, tmp_path):
+    assert "one of the inputs" in refused(*bracket, "--overwrite", out=bracket[0])
+    (tmp_path / "out.jpg").write_text("mine")
+    assert "--overwrite" in refused(*bracket)
+    assert freemef("fuse", *bracket, "--overwrite", "-o", tmp_path / "out.jpg")[0] == 0
+
+
+@pytest.mark.parametrize(("name", "words"), [("frame0.png/a.jpg", "cannot be written"), ("a.gif", "Use .jpg")])
+def test_a_bad_target(refused, bracket, tmp_path, name, words):
+    assert words in refused(*bracket, out=tmp_path / name)
+
+
+def test_a_full_disk_keeps_the_old_file(refused, bracket, tmp_path, monkeypatch):
+    def fill(file, *_):
+        file.write(b"half a picture")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(saving, "write_jpeg", fill)
+    (tmp_path / "out.jpg").write_text("mine")
+    assert "No space left" in refused(*bracket, "--overwrite")
+
+
+def test_a_file_name_cannot_steer_the_terminal(refused):
+    assert "\x1b" not in refused(Path("\x1b[2J\n.jpg"))

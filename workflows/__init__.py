@@ -1,0 +1,1 @@
+"""The workflows, installed as `freemef_workflows` so that the demo can offer one."""
