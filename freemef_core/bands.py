@@ -13,7 +13,7 @@ from .progress import Progress, silent
 Piece = TypeVar("Piece")
 T = TypeVar("T")
 
-CPU_PIXELS = 150_000
+CPU_PIXELS = 160_000
 BYTES_PER_PIXEL = 400
 MOST_THREADS = 8  # more only queue for Python's lock
 

@@ -5,7 +5,7 @@ adds what only full size shows: how close it is to clipping, and how far it is f
 puts the weights' edges on the picture's edges. Training and fusing both come through here.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import torch
@@ -31,6 +31,9 @@ class Exposure:
     def of(cls, light: Tensor, clip: Tensor, gain: Tensor, valid: Tensor | None = None) -> "Exposure":
         red, green, blue = (light.detach() * (1 / clip)).split(1, 1)
         return cls(light, torch.maximum(red, green).clamp_(min=blue).clamp_(max=HIGHEST_LEVEL), gain, valid)
+
+    def part(self, cut: Callable[[Tensor], Tensor]) -> "Exposure":
+        return Exposure(cut(self.light), cut(self.level), self.gain, None if self.valid is None else cut(self.valid))
 
     def softened(self, blurred: "Exposure") -> "Exposure":
         """The blurred reference, for shadows where something moved and no other frame can calm the noise."""

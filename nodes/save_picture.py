@@ -60,8 +60,8 @@ class SavePicture(io.ComfyNode):
                 filename_prefix, folder_paths.get_output_directory(), *each.size[::-1]
             )
             path = folders.in_output(Path(folder, f"{name}_{counter:05}_{suffix}"))
-            options = {"device": host.device(), "progress": host.progress_bar()}
-            freemef_core.save(each, path, delivery=delivery, png_texts=texts, **options)
+            progress = host.progress_bar()
+            freemef_core.save(each, path, delivery=delivery, png_texts=texts, device=host.device(), progress=progress)
             saved = ui.SavedResult(path.name, subfolder, io.FolderType.output)
             shown.append((saved, each))
         if suffix in (".jpg", ".png"):

@@ -9,7 +9,7 @@ from scenes import read
 from torch.nn import functional
 
 from freemef_core import FreeMEFError, fuse_linear, load_model
-from freemef_core.network import strips
+from freemef_core.network import tiles
 
 GOLDEN = np.load(Path(__file__).parent / "authors" / "golden.npz")
 SUPPORTS = {1: [], 2: [0], 3: [0, 4], 5: [0, 1, 3, 4]}
@@ -30,9 +30,9 @@ def run(network, frames, supports):
 
 
 @pytest.mark.parametrize("count", SUPPORTS)
-@pytest.mark.parametrize("strip_pixels", [strips.CPU_PIXELS, 1])
-def test_golden_outputs_whole_and_in_strips(network, count, strip_pixels, monkeypatch):
-    monkeypatch.setattr(strips, "CPU_PIXELS", strip_pixels)
+@pytest.mark.parametrize("tile_pixels", [tiles.CPU_PIXELS, 1])
+def test_golden_outputs_whole_and_in_tiles(network, count, tile_pixels, monkeypatch):
+    monkeypatch.setattr(tiles, "CPU_PIXELS", tile_pixels)
     assert np.abs(run(network, GOLDEN["frames"], SUPPORTS[count]) - GOLDEN[f"output_{count}"]).max() < 1e-5
 
 

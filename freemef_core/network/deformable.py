@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .layers import conv
-from .strips import Strip, assemble
+from .tiles import Tile, assemble
 
 
 class DeformableAlignment(nn.Module):
@@ -24,17 +24,17 @@ class DeformableAlignment(nn.Module):
     def forward(self, features: Tensor, state: Tensor) -> Tensor:
         source = features.float()
 
-        def align(strip: Strip) -> Tensor:
-            offsets = strip.trim(self.offsets(torch.cat([strip.cut(state), strip.cut(features)], 1)))
+        def align(tile: Tile) -> Tensor:
+            offsets = tile.trim(self.offsets(torch.cat([tile.cut(state), tile.cut(features)], 1)))
             if self.reach is not None:
                 offsets = self.reach * (offsets.float() / (8 * self.reach)).tanh()
-            return features[:, :, strip.rows] + deformable_conv(source, offsets, self.taps, strip.rows.start)
+            return tile.of(features) + deformable_conv(source, offsets, self.taps, tile.top, tile.left)
 
         return assemble(align, features, halo=2)
 
 
-def deformable_conv(source: Tensor, offsets: Tensor, taps: nn.Conv2d, top: int = 0) -> Tensor:
-    """A 3 x 3 convolution whose taps move by `offsets`: dy and dx for each tap, for the rows from `top` on.
+def deformable_conv(source: Tensor, offsets: Tensor, taps: nn.Conv2d, top: int = 0, left: int = 0) -> Tensor:
+    """A 3 x 3 convolution whose taps move by `offsets`: dy and dx for each tap, for a tile at `top` and `left`.
 
     Offsets may be unbounded, so `source` is the whole map. It is zero outside.
     """
@@ -42,7 +42,7 @@ def deformable_conv(source: Tensor, offsets: Tensor, taps: nn.Conv2d, top: int =
     dy, dx = rearrange(offsets.float(), "b (ky kx yx) h w -> yx b ky kx h w", ky=3, kx=3)
     tap = torch.arange(-1, 2, device=source.device)
     y = tap[:, None, None, None] + torch.arange(top, top + offsets.shape[2], device=source.device)[:, None]
-    x = tap[:, None, None] + torch.arange(width, device=source.device)
+    x = tap[:, None, None] + torch.arange(left, left + offsets.shape[3], device=source.device)
     grid = torch.stack([(2 * (x + dx) + 1) / width - 1, (2 * (y + dy) + 1) / height - 1], -1)
     samples = functional.grid_sample(source, grid.flatten(1, 3), align_corners=False)
     samples = rearrange(samples, "b c (k h) w -> b (c k) h w", k=9)

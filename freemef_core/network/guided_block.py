@@ -7,14 +7,14 @@ from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .layers import ChannelNorm, conv, depthwise, separable
-from .strips import Strip, assemble, in_strips
+from .layers import ChannelNorm, conv, depthwise, halves, separable
+from .tiles import Tile, assemble, in_tiles
 
 
 class ExtremeAwareAttention(nn.Module):
     """EAHA: channel attention whose query comes from the guide wherever the features are extreme.
 
-    The attention matrix needs only sums over pixels, so strips give the whole picture's result.
+    The attention matrix needs only sums over pixels, so tiles give the whole picture's result.
     """
 
     def __init__(self, width: int, heads: int, separable_extremity: bool) -> None:
@@ -26,11 +26,11 @@ class ExtremeAwareAttention(nn.Module):
         self.key_value = separable(width, 2 * width)
         self.out = conv(width, width, 1)
 
-    def gather(self, x: Tensor, guide: Tensor, strip: Strip) -> tuple[Tensor, Tensor]:
-        """A strip's values, and its share of the sums: q kᵀ, then the squared norms of q and k as two more columns."""
+    def gather(self, x: Tensor, guide: Tensor, tile: Tile) -> tuple[Tensor, Tensor]:
+        """A tile's values, and its share of the sums: q kᵀ, then the squared norms of q and k as two more columns."""
         query = torch.lerp(self.base_query(x), self.guide_query(guide), self.extremity(x).sigmoid())
-        key, value = strip.trim(self.key_value(guide)).chunk(2, 1)
-        q, k = (rearrange(part, "b c h w -> b (h w) c").float() for part in (strip.trim(query), key))
+        key, value = map(tile.trim, halves(self.key_value, guide))
+        q, k = (rearrange(part, "b c h w -> b (h w) c").float() for part in (tile.trim(query), key))
         with torch.autocast(q.device.type, enabled=False) if torch.is_grad_enabled() else nullcontext():
             return value, torch.cat([q.mT @ k, (q * q).sum(1)[..., None], (k * k).sum(1)[..., None]], 2)
 
@@ -58,9 +58,9 @@ class AffineFeedForward(nn.Module):
 
     def forward(self, x: Tensor, mean_guide: Tensor) -> Tensor:
         gamma, beta = self.affine(mean_guide).chunk(2, 1)
-        a, b = self.expand(torch.addcmul(beta, x, 1 + gamma) if self.affine_first else x).chunk(2, 1)
-        gated = functional.gelu(a.contiguous(memory_format=torch.channels_last)) * b
-        return self.out(gated if self.affine_first else torch.addcmul(beta, gated, 1 + gamma))
+        a, b = halves(self.expand, torch.addcmul(beta, x, 1 + gamma) if self.affine_first else x)
+        gated = functional.gelu(a.movedim(1, -1)).movedim(-1, 1).mul_(b)  # only this layout gets the fast GELU
+        return self.out(gated if self.affine_first else gated.mul_(1 + gamma).add_(beta))
 
 
 class GuidedBlock(nn.Module):
@@ -75,17 +75,17 @@ class GuidedBlock(nn.Module):
         self.affn = AffineFeedForward(width, int(width * expansion), affine_first=not as_released)
 
     def forward(self, x: Tensor, guide: Tensor) -> Tensor:
-        sums, guide_sums = [], []
+        sums: dict[tuple[int, int], tuple[Tensor, Tensor]] = {}
 
-        def gather(strip: Strip) -> Tensor:
-            normed_guide = self.guide_norm(strip.cut(guide))
-            value, share = self.eaha.gather(self.eaha_norm(strip.cut(x)), normed_guide, strip)
-            sums.append(share)
-            guide_sums.append(strip.trim(normed_guide).sum((2, 3), keepdim=True, dtype=torch.float32))
+        def gather(tile: Tile) -> Tensor:
+            normed_guide = self.guide_norm(tile.cut(guide))
+            value, share = self.eaha.gather(self.eaha_norm(tile.cut(x)), normed_guide, tile)
+            sums[tile.top, tile.left] = share, tile.trim(normed_guide).sum((2, 3), keepdim=True, dtype=torch.float32)
             return value
 
         values = assemble(gather, x, halo=1)
-        mixing = self.eaha.mixing(torch.stack(sums).sum(0))
+        shares, guide_sums = zip(*(sums[place] for place in sorted(sums)), strict=True)
+        mixing = self.eaha.mixing(torch.stack(shares).sum(0))
         mean_guide = torch.stack(guide_sums).sum(0) / (x.shape[2] * x.shape[3])
 
         def finish(x: Tensor, values: Tensor) -> Tensor:
@@ -93,4 +93,4 @@ class GuidedBlock(nn.Module):
             x = x + rearrange(attended, "b (h w) c -> b c h w", w=x.shape[3])
             return x + self.affn(self.affn_norm(x), mean_guide)
 
-        return in_strips(finish, x, values, halo=1)
+        return in_tiles(finish, x, values, halo=1)

@@ -3,8 +3,6 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .strips import in_strips
-
 
 def conv(inputs: int, outputs: int, size: int = 3, *, bias: bool = False) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, size, padding=size // 2, bias=bias)
@@ -16,6 +14,12 @@ def depthwise(channels: int, *, bias: bool = False) -> nn.Conv2d:
 
 def separable(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(conv(inputs, outputs, 1), depthwise(outputs))
+
+
+def halves(layer: nn.Sequential, x: Tensor) -> list[Tensor]:
+    """A `separable` layer's output, split in two. Each half is computed alone, since cutting channels apart is slow."""
+    pairs = zip(*(part.get_parameter("weight").chunk(2) for part in layer), strict=True)
+    return [functional.conv2d(functional.conv2d(x, mix), taps, padding=1, groups=len(taps)) for mix, taps in pairs]
 
 
 class ChannelNorm(nn.LayerNorm):
@@ -31,6 +35,3 @@ class FeatureExtraction(nn.Sequential):
 
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__(conv(inputs, width), nn.ReLU(), conv(width, width))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return in_strips(super().forward, x, halo=2)

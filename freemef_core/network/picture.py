@@ -10,7 +10,7 @@ from ..progress import Progress, silent
 from .guided_block import GuidedBlock
 from .layers import FeatureExtraction, conv
 from .rssm import RSSM
-from .strips import in_strips
+from .tiles import in_tiles
 from .unet import GuidedUNet
 
 
@@ -40,16 +40,16 @@ class PictureNetwork(nn.Module):
 
     def fuse(self, reference: Tensor, supports: Iterable[Tensor]) -> Tensor:
         """The state after all supports, which go in dark to bright."""
-        state = self.reference_fem(reference)
+        state = in_tiles(self.reference_fem, reference, halo=2)
         for support in supports:
-            state = self.rssm((self.support_fem or self.reference_fem)(support), state)[1]
+            state = self.rssm(in_tiles(self.support_fem or self.reference_fem, support, halo=2), state)[1]
         return state
 
     def restore(self, reference: Tensor, state: Tensor, progress: Progress = silent) -> Tensor:
         """The picture, not yet clamped."""
         done, blocks = count(), sum(isinstance(module, GuidedBlock) for module in self.modules())
         features = self.unet(self.embed(reference), state, lambda: progress(next(done) / blocks))
-        return reference + in_strips(self.output, features, halo=1)
+        return reference + in_tiles(self.output, features, halo=1)
 
 
 # The authors' tensor names, as patterns, and ours. Each applies in turn.

@@ -8,7 +8,7 @@ from torch.nn import functional
 from .deformable import DeformableAlignment
 from .layers import conv, depthwise
 from .scan import selective_scan
-from .strips import Strip, assemble, in_strips
+from .tiles import Tile, assemble, in_tiles
 
 
 class AttentiveStateSpace(nn.Module):
@@ -38,18 +38,18 @@ class AttentiveStateSpace(nn.Module):
         rates = self.log_rates.float().exp().T.contiguous()
         carried = rates.new_zeros(len(x), *rates.shape)
 
-        def scan(strip: Strip) -> Tensor:
+        def scan(tile: Tile) -> Tensor:
             nonlocal carried
-            u, z = self.expand(strip.cut(x)).chunk(2, 1)
-            u = rearrange(functional.silu(strip.trim(self.mix(u))), "b d h w -> b (h w) d")
+            u, z = self.expand(tile.cut(x)).chunk(2, 1)
+            u = rearrange(functional.silu(tile.trim(self.mix(u))), "b d h w -> b (h w) d")
             low_rank, b, c = self.select(u).split(self.sizes, -1)
             if self.prompts is not None:
                 c = c + self.prompts(u)
             y, carried = selective_scan(u, functional.softplus(self.step(low_rank).float()), rates, b, c, carried)
             y = rearrange((y + self.skip * u).to(z.dtype), "b (h w) d -> b d h w", w=x.shape[3])
-            return self.contract(y * functional.silu(strip.trim(z)))
+            return self.contract(y * functional.silu(tile.trim(z)))
 
-        return assemble(scan, x, halo=1)
+        return assemble(scan, x, halo=1, whole_rows=True)
 
 
 class RSSM(nn.Module):
@@ -63,7 +63,7 @@ class RSSM(nn.Module):
     def forward(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """One frame's features aligned to the state, and the state with that frame in it."""
         aligned = self.align(features, state)
-        return aligned, in_strips(self._update, self.ase(aligned), state, halo=1)
+        return aligned, in_tiles(self._update, self.ase(aligned), state, halo=1)
 
     def _update(self, scanned: Tensor, state: Tensor) -> Tensor:
         candidate = self.candidate(torch.cat([scanned, state], 1))

@@ -1,5 +1,6 @@
 """The selective scan, in plain PyTorch."""
 
+import math
 from typing import Any
 
 import torch
@@ -23,7 +24,7 @@ def selective_scan(u: Tensor, dt: Tensor, rates: Tensor, b: Tensor, c: Tensor, s
     outputs = []
     for u_, dt_, b_, c_ in zip(*(x.float().split(length, 1) for x in (u, dt, b, c)), strict=True):
         # The floor keeps products of decays out of the denormal range, which CPUs handle slowly.
-        decay = (dt_[:, :, None] * -rates).clamp(min=-30).exp()
+        decay = (dt_[:, :, None] * (rates / -math.log(2))).clamp_(min=-43).exp2_()
         states = _Recurrence.apply(decay, (dt_ * u_)[:, :, None] * b_[..., None], state)
         outputs.append((states * c_[..., None]).sum(2))
         state = states[:, -1]
@@ -31,11 +32,14 @@ def selective_scan(u: Tensor, dt: Tensor, rates: Tensor, b: Tensor, c: Tensor, s
 
 
 class _Recurrence(torch.autograd.Function):
-    """`s[l] = decay[l] * s[l - 1] + push[l]`. Its gradient is the same recurrence, run backwards."""
+    """`s[l] = decay[l] * s[l - 1] + push[l]`. Its gradient is the same recurrence, run backwards.
+
+    When no gradient is needed, `push` is overwritten.
+    """
 
     @staticmethod
     def forward(ctx: Any, decay: Tensor, push: Tensor, start: Tensor) -> Tensor:
-        states = push.clone()
+        states = push.clone() if any(ctx.needs_input_grad) else push
         states[:, 0].addcmul_(decay[:, 0], start)
         states = _accumulate(decay, states)
         ctx.save_for_backward(decay, states, start)

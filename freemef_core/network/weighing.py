@@ -13,6 +13,7 @@ from torch.nn import functional
 from ..merge import Exposure, Verdict
 from .layers import FeatureExtraction, conv
 from .rssm import RSSM
+from .tiles import Tile, assemble, in_tiles
 from .unet import GuidedUNet
 from .unseen import guess_unseen
 
@@ -78,6 +79,8 @@ class WeighingNetwork(nn.Module):
         for views in supports:
             fine.append(self._extract(views, reference.camera, scale))
             features, state = self.rssm(self.coarsen(fine[-1]), state)
+            if not torch.is_grad_enabled():  # they wait for the U-Net, and a bracket may have 64 frames
+                fine[-1], features = fine[-1].half(), features.half()
             aligned.append(features)
             parting.append(_halved(views.parting))
             frame = views.camera
@@ -104,14 +107,20 @@ class WeighingNetwork(nn.Module):
     def _extract(self, views: Views, reference: Exposure, scale: Tensor) -> Tensor:
         stops = views.camera.gain.log2()
         setting = torch.cat([(stops / 4).clamp(-2, 2), stops.sign(), views.is_darkest, 1 - 1 / scale], 1)
-        patches = self.patches(_describe(views, reference)) + self.setting(setting)
-        return patches + self.fem(functional.relu(patches))
+
+        def patches_of(tile: Tile) -> Tensor:
+            cut = Tile(2 * tile.top, 2 * tile.bottom, 2 * tile.left, 2 * tile.right, halo=0).of
+            parts = Views(views.camera.part(cut), views.dense.part(cut), cut(views.parting), views.is_darkest)
+            return self.patches(_describe(parts, reference.part(cut))) + self.setting(setting)
+
+        patches = assemble(patches_of, views.parting[:, :, ::2, ::2], halo=0, whole_rows=True)
+        return in_tiles(lambda x: x + self.fem(functional.relu(x)), patches, halo=2)
 
     def _score(self, fine: Tensor, aligned: Tensor, restored: Tensor) -> Tensor:
         context = functional.interpolate(
-            self.context(torch.cat([aligned, restored], 1)), scale_factor=2, mode="bilinear"
+            self.context(torch.cat([aligned.to(restored.dtype), restored], 1)), scale_factor=2, mode="bilinear"
         )
-        return self.head(fine + context).float().contiguous()
+        return in_tiles(lambda x, y: self.head(x + y), fine, context, halo=1).float().contiguous()
 
 
 def _halved(maps: Tensor) -> Tensor:

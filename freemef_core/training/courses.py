@@ -30,7 +30,7 @@ class Course(nn.Module):
 
     def __init__(self, recipe: Recipe, team: Team) -> None:
         super().__init__()
-        self.recipe, self.team, self.bfloat16 = recipe, team, recipe.precision == "bfloat16"
+        self.recipe, self.team, self.is_mixed = recipe, team, recipe.precision == "bfloat16"
 
     def batches(self, steps: range) -> Iterable[Any]:
         raise NotImplementedError
@@ -54,7 +54,7 @@ class RenderedCourse(Course):
         return (source.draw(_rng(recipe, step, self.team.rank), *(large if step % 3 == 2 else usual)) for step in steps)
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        return objective(self.network, batch, self.bfloat16)
+        return objective(self.network, batch, self.is_mixed)
 
 
 class PaperCourse(Course):
@@ -72,7 +72,7 @@ class PaperCourse(Course):
 
     def forward(self, batch: Tensor) -> tuple[Tensor, Tensor]:
         target, reference, *supports = batch.to(self.team.device)
-        with torch.autocast(self.team.device.type, torch.bfloat16, enabled=self.bfloat16):
+        with torch.autocast(self.team.device.type, torch.bfloat16, enabled=self.is_mixed):
             error = self.network.restore(reference, self.network.fuse(reference, supports)) - target
         return error.abs().mean(), -10 * (error.detach().square().mean((1, 2, 3)) + 1e-10).log10().mean()
 
