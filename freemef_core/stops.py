@@ -7,8 +7,10 @@ from .errors import FreeMEFError
 
 
 def parse_stops(text: str) -> list[float] | None:
-    """Values such as "-2, 0, +2" or "-4/3 0 4/3". None for an empty text."""
-    words = re.findall(r"[^\s,;]+", text.replace("\N{MINUS SIGN}", "-"))
+    """Values such as "-2, 0, +2", "-4/3 0 4/3" or "-1,5; 0; 1,5". None for an empty text."""
+    words = re.findall(
+        r"[^\s,;]+", re.sub("[\N{MINUS SIGN}\N{EN DASH}]", "-", text.replace(",", ".") if ";" in text else text)
+    )
     try:
         return [float(Fraction(word)) for word in words] or None
     except (ValueError, ZeroDivisionError, OverflowError):

@@ -72,6 +72,10 @@ def test_frames_of_different_sizes(refused, bracket, studio):
     )
 
 
+def test_a_frame_with_no_data(refused, bracket, studio):
+    assert "transparent all over" in refused(*bracket, studio.save("clear.png", np.zeros((96, 128, 4), np.uint8)))
+
+
 def test_a_frame_of_another_scene(refused, freemef, studio, tmp_path):
     files = studio.shoot([landscape(), landscape(), np.flip(landscape(seed=1), 1)], (-2, 0, 1))
     assert "frame2.png does not show the same scene" in refused(*files)

@@ -64,7 +64,7 @@ def test_given_stops_may_come_in_any_order(studio):
     assert stack.stops == pytest.approx((0, 2, 4), abs=0.05)
 
 
-@pytest.mark.parametrize("text", ["-2,0,2", " -2, 0, +2 ", "\N{MINUS SIGN}2 0 2", "-6/3;0;2.0"])
+@pytest.mark.parametrize("text", ["-2,0,2", " -2, 0, +2 ", "\N{MINUS SIGN}2 0 2", "-6/3;0;2.0", "-2,0; 0; 2,0"])
 def test_stops_as_people_type_them(text):
     assert parse_stops(text) == [-2, 0, 2]
 

@@ -35,6 +35,8 @@ def in_one_space(frames: list[Frame]) -> list[Frame]:
     """Frames of different kinds or gamuts all become sRGB pictures, in which whatever was clipped stays clipped."""
     first = frames[0]
     for frame in frames:
+        if frame.valid is not None and not frame.valid.any():
+            raise FreeMEFError(f"{frame.name} is transparent all over. Export it without its alpha channel.")
         if frame.size != first.size:
             raise FreeMEFError(
                 f"{frame.name} is {frame.size[1]} x {frame.size[0]} but {first.name} is "

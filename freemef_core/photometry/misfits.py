@@ -14,7 +14,7 @@ from .matches import unit_values
 SIDE = 256
 TOLERANCE = 0.12  # in log values, about 0.4 stops
 MOST_STRAYS = 0.4  # people and traffic leave fewer; other lighting leaves more
-LEAST_SHARED_DETAIL = 0.12
+LEAST_SHARED_DETAIL = 0.4
 
 
 class Likeness(Enum):
@@ -96,11 +96,15 @@ def _strays(expected: np.ndarray, found: np.ndarray, usable: np.ndarray) -> floa
 
 
 def _shared_detail(first: np.ndarray, second: np.ndarray, usable: np.ndarray) -> float:
-    """The correlation of the two pictures' edges, faint and strong alike. It is 1 if either has too few to judge."""
+    """The correlation of the two pictures' edges where they agree best, since someone may be hiding the rest.
+
+    It is 1 if either picture has too few edges to judge.
+    """
     a, b = (
-        np.tanh(40 * (cv2.GaussianBlur(grey, (0, 0), 1) - cv2.GaussianBlur(grey, (0, 0), 3)))[usable]
+        np.tanh(40 * (cv2.GaussianBlur(grey, (0, 0), 1) - cv2.GaussianBlur(grey, (0, 0), 3))) * usable
         for grey in (first, second)
     )
-    if min((np.abs(a) > 0.3).sum(), (np.abs(b) > 0.3).sum()) < 0.08 * usable.size:
+    if min((np.abs(a) > 0.3).mean(), (np.abs(b) > 0.3).mean()) < 0.08:
         return 1
-    return float(a @ b / np.sqrt((a @ a) * (b @ b)))
+    ab, aa, bb = (cv2.blur(product, (64, 64), borderType=cv2.BORDER_CONSTANT) for product in (a * b, a * a, b * b))
+    return float((ab / np.sqrt((aa + 0.02) * (bb + 0.02))).max())

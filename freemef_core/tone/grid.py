@@ -24,14 +24,16 @@ class Grid:
     population: np.ndarray  # like the values: the share of nearby pixels at each level
 
     def holding(self, values: np.ndarray) -> "Grid":
-        return replace(self, values=values.astype(np.float32))
+        return replace(self, values=np.ascontiguousarray(values, np.float32))
 
     def read(self, level: Tensor, rows: slice, height: int) -> Tensor:
         """The values for an (h, w) band of levels, from a picture that is `height` rows high."""
         cells, width = len(self.values), level.shape[1]
-        y = ((np.arange(rows.start, rows.stop) + 0.5) / height * cells - 0.5).clip(0, cells - 1)
-        down = (1 - np.abs(y[:, None] - np.arange(cells))).clip(0).astype(np.float32)
-        sheets = torch.from_numpy(np.einsum("yc,clx->ylx", down, self.values)).to(level.device)
+        values = torch.from_numpy(self.values).to(level.device)
+        y = ((torch.arange(rows.start, rows.stop, device=level.device) + 0.5) * (cells / height) - 0.5).clamp_(
+            0, cells - 1
+        )
+        sheets = torch.lerp(values[y.long()], values[y.ceil().long()], y.frac()[:, None, None])
         # Clamped here, since Apple's `grid_sample` has no border mode.
         edge, lowest, span = 1 - 1 / self.values.shape[2], self.levels[0, 0], float(np.ptp(self.levels))
         across = ((torch.arange(width, device=level.device) + 0.5) * (2 / width) - 1).clamp_(-edge, edge)
