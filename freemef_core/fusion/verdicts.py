@@ -13,7 +13,7 @@ from ..merge import Exposure, Verdict, difference
 from ..network.weighing import LOGIT_RANGE
 from .aligned import AlignedFrame
 
-NOISE_SPAN = 16  # roughness this many times the noise is texture
+NOISE_SPAN = 4  # roughness this many times the noise is texture
 
 ExposureOf = Callable[[Tensor, Tensor | None], Exposure]
 
