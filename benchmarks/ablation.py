@@ -24,7 +24,7 @@ from freemef_core.training.recipe import Recipe
 from freemef_core.training.team import ALONE
 from freemef_core.training.trainer import follow, seeded
 
-HELD_OUT_BRACKETS, HELD_OUT_BATCHES = 150, 100
+BRACKETS, HELD_OUT_BRACKETS, HELD_OUT_BATCHES = 800, 150, 100
 
 
 class Embedding(nn.Module):
@@ -103,9 +103,10 @@ def main(scenes: Path, held_out_scenes: Path, output: Path, steps: int) -> None:
     held_out = Batches(build_corpus(held_out_scenes, output / "held-out", HELD_OUT_BRACKETS, seed=1), ALONE.device)
     print("| Variant | Parameters | PSNR-mu |\n| --- | --- | --- |")
     print(f"| untrained, which is a plain merge | | {score(variant('full'), held_out):.2f} |", flush=True)
+    recipe = Recipe(steps=steps, brackets=BRACKETS)
     for name in VARIANTS:
         network = variant(name)
-        follow(RenderedCourse(network, scenes, output / "brackets", Recipe(steps=steps), ALONE), output / name, 100)
+        follow(RenderedCourse(network, scenes, output / "brackets", recipe, ALONE), output / name, 100)
         size = sum(parameter.numel() for parameter in network.parameters())
         print(f"| {name} | {size / 1e6:.2f} M | {score(network, held_out):.2f} |", flush=True)
 

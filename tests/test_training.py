@@ -3,14 +3,17 @@ import re
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import pytest
 import torch
 from huggingface_hub import ModelCard
+from safetensors.numpy import load_file
 from scenes import expose, landscape
 
 from freemef_core import FreeMEFError, Result, fuse, load_model, save
 from freemef_core.training import optimiser
+from freemef_core.training.corpus import build_corpus
 from freemef_core.training.recipe import Recipe
 from freemef_core.training.trainer import train
 
@@ -86,3 +89,16 @@ def test_faults_in_the_data_show_before_training(paper, freemef, studio):
     assert "not the kind of network" in freemef(*paper, "--from=bundled")[1]
     (studio.folder / "gt" / "002.png").unlink()
     assert "no picture named 002" in freemef(*paper)[1]
+
+
+def test_a_radiance_file_is_the_same_scene_as_its_exr(scenes, tmp_path):
+    cv2.imwrite(str(tmp_path / "scene.HDR"), landscape()[..., ::-1].astype(np.float32))
+    ours, exact = (build_corpus(folder, tmp_path / folder.name, 1, seed=0)[0] for folder in (tmp_path, scenes))
+    assert np.median(np.abs(load_file(ours)["radiance"] / load_file(exact)["radiance"] - 1)) < 0.02
+
+
+@pytest.mark.parametrize("name", ["broken.exr", "broken.hdr"])
+def test_a_scene_that_cannot_be_read_is_named(tmp_path, name):
+    (tmp_path / name).write_bytes(b"not a picture")
+    with pytest.raises(FreeMEFError, match=name):
+        train(tmp_path, tmp_path / "run", TINY)

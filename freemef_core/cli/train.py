@@ -22,7 +22,7 @@ _SETTINGS = {
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", type=Path, metavar="DIR", help="linear .exr scenes; for the paper preset, a subfolder for each bracket")
+    add("data", type=Path, metavar="DIR", help=".exr or .hdr scenes; for the paper preset, a subfolder per bracket")
     add("-o", "--output", type=Path, required=True, metavar="RUN", help="the run's folder; the same command resumes it")
     add("--preset", choices=PRESETS, default="bundled", help="default %(default)s")
     add("--targets", type=Path, metavar="DIR", help="for the paper preset: a picture named after each bracket")

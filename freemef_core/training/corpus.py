@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 from safetensors.numpy import save
 from tqdm import tqdm
@@ -49,9 +50,16 @@ def build_corpus(radiance: Path, folder: Path, count: int, seed: int, team: Team
 
 
 def _read_maps(folder: Path) -> Sequence[np.ndarray]:
-    maps = [np.nan_to_num(read_exr(path), posinf=6e4).clip(0) for path in sorted(folder.glob("*.[eE][xX][rR]"))]
+    readers = {".exr": read_exr, ".hdr": lambda path: imagecodecs.rgbe_decode(path.read_bytes())}
+    maps = []
+    for path in sorted(folder.glob("[!.]*")):
+        if read := readers.get(path.suffix.lower()):
+            try:
+                maps.append(np.nan_to_num(read(path), posinf=6e4).clip(0))
+            except (RuntimeError, ValueError) as error:
+                raise FreeMEFError(f"{path.name} cannot be read as an HDR scene. Replace it or remove it.") from error
     if not maps:
-        raise FreeMEFError(f"{folder} holds no .exr files. Give a folder of HDR scenes.")
+        raise FreeMEFError(f"{folder} holds no .exr or .hdr files. Give a folder of HDR scenes.")
     return maps
 
 
