@@ -37,7 +37,9 @@ def beach_ball() -> np.ndarray:
 
 def main(source: Path) -> None:
     rng = np.random.default_rng(3)
-    backdrop = cv2.resize(read_exr(source)[60:410, 330:890].clip(0), (1008, 630), interpolation=cv2.INTER_CUBIC).clip(0)
+    light = read_exr(source)[60:410, 330:890].clip(1e-3)
+    light = np.maximum(light, 0.08 * cv2.dilate(light, np.ones((3, 3))))  # the file rings beside the sky
+    backdrop = np.exp2(cv2.resize(np.log2(light), (1008, 630), interpolation=cv2.INTER_CUBIC))
     backdrop /= np.percentile(backdrop.max(2), 84).astype(np.float32)
     disc = np.array([[0, 0, 0, 1, 0, 0]])
     shadow = Figure(np.array([[-0.25, 0, 0.5, 0.16, 0, 0]]), 90, np.array([400, 560]), np.array([62, 0]), 0, 0, None, 6)
