@@ -197,6 +197,8 @@ def test_cancel_stops_a_shoot_and_the_next_run_finishes_it(host, inputs):
     wait_for(lambda: any(output.glob("*.jpg")))
     host.client.post("/interrupt")
     assert "execution_interrupted" in host.outcome(number).events
-    assert len(list(output.glob("*.jpg"))) < 12
-    assert "0: already done." in host.run(prompt).outputs["2"]["text"][0]
+    finished = {file.stem for file in output.glob("*.jpg")}
+    assert len(finished) < 12
+    lines = host.run(prompt).outputs["2"]["text"][0].splitlines()
+    assert {line.partition(":")[0] for line in lines if "already done" in line} == finished
     assert len(list(output.glob("*.jpg"))) == 12
