@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from threading import Barrier
+from threading import Event, Semaphore
 from typing import TypeVar
 
 import torch
@@ -39,19 +39,22 @@ def side_by_side(work: Callable[[Piece], T], pieces: Sequence[Piece], device: to
         yield from map(work, pieces)
         return
     workers = min(threads, len(pieces), MOST_THREADS)
-    ready = Barrier(workers + 1)
+    prepared, go = Semaphore(0), Event()
 
     def prepare() -> None:
         torch.get_num_threads()  # a thread's first use of PyTorch would reset its count
         torch.set_num_threads(threads // workers)
-        ready.wait()
+        prepared.release()
+        go.wait()
 
     pool = ThreadPoolExecutor(workers, initializer=prepare)
     try:
         results = pool.map(torch.inference_mode()(work), pieces)
-        ready.wait()
+        for _ in range(workers):
+            prepared.acquire()
         torch.set_num_threads(threads)  # other threads start with the last count that any thread set
+        go.set()
         yield from results
     finally:
-        ready.abort()
+        go.set()
         pool.shutdown(cancel_futures=True)

@@ -7,6 +7,7 @@ from scenes import error_in_stops, expose, landscape, moved, with_box
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from freemef_core import FreeMEFError, fuse, fuse_linear, load_model, memory, pixels, tone_map
+from freemef_core.bands import side_by_side
 from freemef_core.fusion import aligned
 
 CPU = torch.device("cpu")
@@ -96,3 +97,15 @@ def test_a_gpu_gives_the_cpus_result(handheld, authors_checkpoint, device, autho
     found, expected = (fuse_linear(handheld, device=on, **options) for on in (device, "cpu"))
     assert error_in_stops(found.linear, expected.linear).mean() < 0.01
     assert np.abs(tone_map(expected, device=device) - tone_map(expected, device="cpu")).max() < 1e-3
+
+
+def test_quick_pieces_leave_no_worker_complaining(caplog):
+    threads = torch.get_num_threads()
+    torch.set_num_threads(4)
+    try:
+        for _ in range(300):
+            assert list(side_by_side(abs, [-1, 2, -3, 4], torch.device("cpu"))) == [1, 2, 3, 4]
+        assert torch.get_num_threads() == 4
+    finally:
+        torch.set_num_threads(threads)
+    assert not caplog.records
