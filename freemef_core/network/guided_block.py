@@ -7,8 +7,8 @@ from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .layers import ChannelNorm, conv, depthwise, halves, separable
-from .tiles import Tile, assemble, in_tiles
+from .layers import ChannelNorm, conv, depthwise, half, separable
+from .tiles import Tile, in_tiles, tiles_of
 
 
 class ExtremeAwareAttention(nn.Module):
@@ -26,13 +26,13 @@ class ExtremeAwareAttention(nn.Module):
         self.key_value = separable(width, 2 * width)
         self.out = conv(width, width, 1)
 
-    def gather(self, x: Tensor, guide: Tensor, tile: Tile) -> tuple[Tensor, Tensor]:
-        """A tile's values, and its share of the sums: q kᵀ, then the squared norms of q and k as two more columns."""
+    def gather(self, x: Tensor, guide: Tensor, tile: Tile) -> Tensor:
+        """A tile's share of the sums: q kᵀ, then the squared norms of q and k as two more columns."""
         query = torch.lerp(self.base_query(x), self.guide_query(guide), self.extremity(x).sigmoid())
-        key, value = map(tile.trim, halves(self.key_value, guide))
-        q, k = (rearrange(part, "b c h w -> b (h w) c").float() for part in (tile.trim(query), key))
+        key = half(self.key_value, 0, guide)
+        q, k = (rearrange(tile.trim(part), "b c h w -> b (h w) c").float() for part in (query, key))
         with torch.autocast(q.device.type, enabled=False) if torch.is_grad_enabled() else nullcontext():
-            return value, torch.cat([q.mT @ k, (q * q).sum(1)[..., None], (k * k).sum(1)[..., None]], 2)
+            return torch.cat([q.mT @ k, (q * q).sum(1)[..., None], (k * k).sum(1)[..., None]], 2)
 
     def mixing(self, sums: Tensor) -> Tensor:
         """The (b, c, c) matrix that takes each pixel's values to the layer's output."""
@@ -41,6 +41,10 @@ class ExtremeAwareAttention(nn.Module):
         head = torch.arange(sums.shape[1], device=sums.device) * len(self.temperature) // sums.shape[1]
         scores = (cosines * self.temperature[head, 0]).masked_fill(head[:, None] != head, -torch.inf)
         return self.out.weight.flatten(1) @ scores.softmax(2)
+
+    def forward(self, guide: Tensor, mixing: Tensor) -> Tensor:
+        values = rearrange(half(self.key_value, 1, guide), "b c h w -> b (h w) c")
+        return rearrange(values @ mixing.mT, "b (h w) c -> b c h w", w=guide.shape[3])
 
 
 class AffineFeedForward(nn.Module):
@@ -58,7 +62,8 @@ class AffineFeedForward(nn.Module):
 
     def forward(self, x: Tensor, mean_guide: Tensor) -> Tensor:
         gamma, beta = self.affine(mean_guide).chunk(2, 1)
-        a, b = halves(self.expand, torch.addcmul(beta, x, 1 + gamma) if self.affine_first else x)
+        x = torch.addcmul(beta, x, 1 + gamma) if self.affine_first else x
+        a, b = half(self.expand, 0, x), half(self.expand, 1, x)
         gated = functional.gelu(a.movedim(1, -1)).movedim(-1, 1).mul_(b)  # only this layout gets the fast GELU
         return self.out(gated if self.affine_first else gated.mul_(1 + gamma).add_(beta))
 
@@ -74,23 +79,17 @@ class GuidedBlock(nn.Module):
         self.affn_norm = ChannelNorm(width)
         self.affn = AffineFeedForward(width, int(width * expansion), affine_first=not as_released)
 
-    def forward(self, x: Tensor, guide: Tensor) -> Tensor:
-        sums: dict[tuple[int, int], tuple[Tensor, Tensor]] = {}
-
-        def gather(tile: Tile) -> Tensor:
+    def forward(self, x: Tensor, guide: Tensor, overwrite: bool = False) -> Tensor:
+        sums, guide_sums = [], []
+        for tile in tiles_of(x, halo=1):
             normed_guide = self.guide_norm(tile.cut(guide))
-            value, share = self.eaha.gather(self.eaha_norm(tile.cut(x)), normed_guide, tile)
-            sums[tile.top, tile.left] = share, tile.trim(normed_guide).sum((2, 3), keepdim=True, dtype=torch.float32)
-            return value
-
-        values = assemble(gather, x, halo=1)
-        shares, guide_sums = zip(*(sums[place] for place in sorted(sums)), strict=True)
-        mixing = self.eaha.mixing(torch.stack(shares).sum(0))
+            sums.append(self.eaha.gather(self.eaha_norm(tile.cut(x)), normed_guide, tile))
+            guide_sums.append(tile.trim(normed_guide).sum((2, 3), keepdim=True, dtype=torch.float32))
+        mixing = self.eaha.mixing(torch.stack(sums).sum(0))
         mean_guide = torch.stack(guide_sums).sum(0) / (x.shape[2] * x.shape[3])
 
-        def finish(x: Tensor, values: Tensor) -> Tensor:
-            attended = rearrange(values, "b c h w -> b (h w) c") @ mixing.mT
-            x = x + rearrange(attended, "b (h w) c -> b c h w", w=x.shape[3])
+        def finish(x: Tensor, guide: Tensor) -> Tensor:
+            x = x + self.eaha(self.guide_norm(guide), mixing)
             return x + self.affn(self.affn_norm(x), mean_guide)
 
-        return in_tiles(finish, x, values, halo=1)
+        return in_tiles(finish, x, guide, halo=2, overwrite=overwrite)

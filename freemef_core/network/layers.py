@@ -16,10 +16,10 @@ def separable(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(conv(inputs, outputs, 1), depthwise(outputs))
 
 
-def halves(layer: nn.Sequential, x: Tensor) -> list[Tensor]:
-    """A `separable` layer's output, split in two. Each half is computed alone, since cutting channels apart is slow."""
-    pairs = zip(*(part.get_parameter("weight").chunk(2) for part in layer), strict=True)
-    return [functional.conv2d(functional.conv2d(x, mix), taps, padding=1, groups=len(taps)) for mix, taps in pairs]
+def half(layer: nn.Sequential, which: int, x: Tensor) -> Tensor:
+    """Half 0 or 1 of a `separable` layer's channels. It is computed alone, since cutting channels apart is slow."""
+    mix, taps = (part.get_parameter("weight").chunk(2)[which] for part in layer)
+    return functional.conv2d(functional.conv2d(x, mix), taps, padding=1, groups=len(taps))
 
 
 class ChannelNorm(nn.LayerNorm):

@@ -35,8 +35,8 @@ class PictureNetwork(nn.Module):
             nn.init.zeros_(parameter)
 
     def memory_needed(self, pixels: int) -> int:
-        """Roughly, in bytes on the device: the last stages keep about 400 full-size channels."""
-        return 2**31 + 400 * 4 * pixels
+        """Roughly, in bytes on the device: the last stages keep about 250 full-size channels."""
+        return 2**31 + 250 * 4 * pixels
 
     def fuse(self, reference: Tensor, supports: Iterable[Tensor]) -> Tensor:
         """The state after all supports, which go in dark to bright."""
@@ -48,7 +48,8 @@ class PictureNetwork(nn.Module):
     def restore(self, reference: Tensor, state: Tensor, progress: Progress = silent) -> Tensor:
         """The picture, not yet clamped."""
         done, blocks = count(), sum(isinstance(module, GuidedBlock) for module in self.modules())
-        features = self.unet(self.embed(reference), state, lambda: progress(next(done) / blocks))
+        # Calling the module itself would keep its arguments in memory to the end.
+        features = self.unet.forward(self.embed(reference), state, lambda: progress(next(done) / blocks))
         return reference + in_tiles(self.output, features, halo=1)
 
 

@@ -41,9 +41,9 @@ class GuidedUNet(nn.Module):
         """`on_block` is called before each block, for progress."""
 
         def run(stage: nn.Module, x: Tensor, guide: Tensor) -> Tensor:
-            for block in stage.children():
+            for i, block in enumerate(stage.children()):
                 on_block()
-                x = block(x, guide)
+                x = block(x, guide, overwrite=i > 0)  # the stage's input may be its guide too
             return x
 
         skips = []
