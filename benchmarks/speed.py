@@ -142,10 +142,9 @@ def authors(files: list[Path], folder: Path) -> Rows:
     seconds = best(lambda: freemef.fuse_linear(copies, model=model, align=False, precision="float32"), 2) / megapixels
     yield "`torch.matmul`", f"{rate / 1e9:.0f} GFLOP/s"
     yield "Three frames", f"{seconds:.2f} s/MP, {seconds * rate / AUTHORS_TFLOP_PER_MP / 1e12:.2f} times its arithmetic"
-    yield (
-        "Whole process, 3 x 2 MP",
-        process(fusing(resized(files, folder, 3, 2, False), folder, "--model", path), runs=1),
-    )
+    for size in (2, 6):
+        command = fusing(resized(files, folder, 3, size, deep=False), folder, "--model", path)
+        yield f"Whole process, 3 x {size} MP", process(command, runs=1)
 
 
 SECTIONS = {section.__name__: section for section in (rivals, stages, formats, scaling, authors)}

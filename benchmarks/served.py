@@ -1,0 +1,61 @@
+"""Time one bracket through a ComfyUI and a demo that are running on this computer.
+
+    python benchmarks/served.py DARK.jpg MIDDLE.jpg BRIGHT.jpg --comfyui PORT --demo PORT
+
+It leaves its uploads and pictures in ComfyUI's input and output folders.
+"""
+
+import argparse
+import json
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import httpx
+from gradio_client import Client, handle_file
+from speed import Rows, best
+
+WORKFLOW = Path(__file__).parent.parent / "workflows" / "api" / "Fuse a bracket.json"
+LOAD, TONE = "1", "4"
+
+
+def comfyui(files: list[Path], port: int) -> Rows:
+    client = httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60)
+    prompt = json.loads(WORKFLOW.read_bytes())
+
+    def uploaded() -> dict[str, str]:
+        """Under new names, so that the host has nothing cached."""
+        folder = uuid4().hex
+        for file in files:
+            client.post("/upload/image", data={"subfolder": folder}, files={"image": (file.name, file.read_bytes())})
+        return {"files": "\n".join(f"{folder}/{file.name}" for file in files)}
+
+    def run(node: str, changes: Iterator[dict[str, Any]]) -> None:
+        prompt[node]["inputs"] |= next(changes)
+        number = client.post("/prompt", json={"prompt": prompt}).raise_for_status().json()["prompt_id"]
+        while not (history := client.get(f"/history/{number}").json()):
+            time.sleep(0.05)
+        if not history[number]["status"]["completed"]:
+            raise RuntimeError(history[number]["status"])
+
+    yield "ComfyUI, files to saved JPEG", f"{best(partial(run, LOAD, iter([uploaded() for _ in range(4)])), 4):.2f} s"
+    yield "ComfyUI, another look", f"{best(partial(run, TONE, ({'shadows': x} for x in (0.1, 0.2, 0.3)))):.2f} s"
+
+
+def demo(files: list[Path], port: int) -> Rows:
+    client = Client(f"http://127.0.0.1:{port}", verbose=False, analytics_enabled=False)
+    seconds = best(lambda: client.predict(list(map(handle_file, files)), api_name="/fuse"), 4)
+    yield "The demo's `/fuse`, with upload and download", f"{seconds:.2f} s"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", type=Path, nargs="+")
+    parser.add_argument("--comfyui", type=int, required=True)
+    parser.add_argument("--demo", type=int, required=True)
+    options = parser.parse_args()
+    for row in (*comfyui(options.files, options.comfyui), *demo(options.files, options.demo)):
+        print("| {} | {} |".format(*row))
