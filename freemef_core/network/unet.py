@@ -37,7 +37,7 @@ class GuidedUNet(nn.Module):
         self.decoders = nn.ModuleList(map(stage, decoded, heads))
         self.refinement = stage(decoded[0], heads[0]) if as_released else nn.ModuleList()
 
-    def forward(self, x: Tensor, guide: Tensor, on_block: Callable[[], None] = lambda: None) -> Tensor:
+    def forward(self, x: Tensor, guide: Tensor, on_block: Callable[[], object] = lambda: None) -> Tensor:
         """`on_block` is called before each block, for progress."""
 
         def run(stage: nn.Module, x: Tensor, guide: Tensor) -> Tensor:
