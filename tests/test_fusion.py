@@ -76,6 +76,16 @@ def test_a_sun_clipped_in_every_frame_is_white_and_black_stays_black(studio):
     assert picture[65:125, 25:45].max() < 0.03
 
 
+@pytest.mark.parametrize("stops", [(-11, -9, -6, -4, -2, 0, 2), (-14, -12, -9, -6, -3, 0), (-10, -5, 0), (-8, 0)])
+def test_a_lamp_keeps_its_light_however_deep_the_bracket(studio, stops):
+    y, x = np.mgrid[: SCENE.shape[0], : SCENE.shape[1]]
+    glow = 0.7 * 2.0 ** (-stops[0] - np.hypot(x - 150, y - 90) / 6)
+    scene = (SCENE + glow[..., None]).astype(np.float32)
+    files = studio.shoot(scene, stops)
+    errors = error_in_stops(linear(files, reference=files[stops.index(0)]), scene)
+    assert np.percentile(errors[glow > 0.1 * 2.0 ** -stops[0]], 95) < 0.3
+
+
 def test_a_colour_that_clips_in_one_channel_keeps_its_hue(studio):
     orange = linear(studio.shoot(with_box(SCENE, 150, light=(2.4, 0.7, 0.1))))[70:120, 155:175].mean((0, 1))
     assert orange[0] / orange[1] == pytest.approx(2.4 / 0.7, rel=0.07)

@@ -1,6 +1,6 @@
 """Correct the network's verdict with what it cannot know."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import cv2
@@ -14,6 +14,8 @@ from ..network.weighing import LOGIT_RANGE
 from .aligned import AlignedFrame
 
 NOISE_SPAN = 4  # roughness this many times the noise is texture
+BRIGHT, AGREEMENT = 0.4, 0.25  # a level, and a share of it
+HANDICAP = 1  # logits
 
 ExposureOf = Callable[[Tensor, Tensor | None], Exposure]
 
@@ -27,6 +29,22 @@ def around_holes(verdict: Verdict, valid: np.ndarray) -> Verdict:
     softened = torch.cat([softened[:, :1] - 2 * LOGIT_RANGE * near, softened[:, 1:]], 1)
     others = [softened, *(torch.cat([maps[:, :1] * keep, maps[:, 1:]], 1) for maps in supports)]
     return Verdict(verdict.reference * keep, others, [follow * keep for follow in verdict.follow], verdict.lift * keep)
+
+
+def handing_down(verdict: Verdict, levels: Sequence[Tensor], stops: Sequence[float]) -> Verdict:
+    """Where a dark frame nears clipping and the next darker one agrees with it, trust that one about as much.
+
+    The network compares frames with the reference alone, which is blank there. It may write off a frame that is nearly
+    all black, and leave the highlights to clipped ones. `levels` and `stops` are those of the darker frames.
+    """
+    softened, *supports = verdict.others
+    for i in reversed(range(len(stops) - 1)):
+        trust, wariness = supports[i].split(1, 1)
+        shown, level = (levels[i] * 2 ** (stops[i + 1] - stops[i])).clamp(max=1), levels[i + 1].clamp(max=1)
+        agrees = (level > BRIGHT) & ((shown - level).abs() < AGREEMENT * level)
+        trust = torch.where(agrees, trust.maximum(supports[i + 1][:, :1] - HANDICAP), trust)
+        supports[i] = torch.cat([trust, wariness], 1)
+    return replace(verdict, others=[softened, *supports])
 
 
 def keeping_texture(verdict: Verdict, reference: AlignedFrame, exposure: ExposureOf) -> Verdict:

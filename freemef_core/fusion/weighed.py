@@ -22,7 +22,7 @@ from ..progress import Progress, part
 from ..result import Result
 from .aligned import AlignedFrame
 from .steering import Steering, with_strength
-from .verdicts import ExposureOf, around_holes, keeping_texture
+from .verdicts import ExposureOf, around_holes, handing_down, keeping_texture
 
 
 def encode(
@@ -51,7 +51,8 @@ def restore(
     progress: Progress,
 ) -> Result:
     reference, device = stack.frames[stack.reference], compute.device
-    verdict = with_strength(network.restore(encoded), steering.deghost if stack.supports else 0)
+    verdict = handing_down(network.restore(encoded), encoded.levels, stack.stops[: stack.reference])
+    verdict = with_strength(verdict, steering.deghost if stack.supports else 0)
     if reference.is_unclipped:
         verdict = replace(verdict, lift=torch.zeros_like(verdict.lift))
     if reference.valid is not None:

@@ -39,9 +39,10 @@ class Encoded:
     fine: list[Tensor]
     aligned: list[Tensor]
     parting: list[Tensor]
+    levels: list[Tensor]  # each support's, under the camera's warp; 0 where it holds no data
 
     def to(self, device: torch.device) -> "Encoded":
-        lists = ([x.to(device) for x in maps] for maps in (self.fine, self.aligned, self.parting))
+        lists = ([x.to(device) for x in maps] for maps in (self.fine, self.aligned, self.parting, self.levels))
         return Encoded(self.state.to(device), self.unseen.to(device), *lists)
 
 
@@ -75,7 +76,7 @@ class WeighingNetwork(nn.Module):
         fine, parting = [self._extract(reference, reference.camera, scale)], []
         state = self.coarsen(fine[0])
         aligned, seen = [state], _halved(reference.camera.light)
-        darker = torch.zeros_like(seen)
+        darker, levels = torch.zeros_like(seen), []
         for views in supports:
             fine.append(self._extract(views, reference.camera, scale))
             features, state = self.rssm(self.coarsen(fine[-1]), state)
@@ -84,9 +85,11 @@ class WeighingNetwork(nn.Module):
             aligned.append(features)
             parting.append(_halved(views.parting))
             frame = views.camera
-            usable = (frame.gain < 1) / frame.gain * (1 if frame.valid is None else _halved(frame.valid))
-            darker = torch.maximum(darker, _halved(frame.light) * usable)
-        return Encoded(state, guess_unseen(seen, _halved(reference.camera.level), darker), fine, aligned, parting)
+            valid = 1 if frame.valid is None else _halved(frame.valid)
+            levels.append(_halved(frame.level) * valid)
+            darker = torch.maximum(darker, _halved(frame.light) * ((frame.gain < 1) / frame.gain * valid))
+        unseen = guess_unseen(seen, _halved(reference.camera.level), darker)
+        return Encoded(state, unseen, fine, aligned, parting, levels)
 
     def restore(self, encoded: Encoded) -> Verdict:
         """Score each frame from its own features and the U-Net's view of them all."""
