@@ -104,7 +104,7 @@ def test_quick_pieces_leave_no_worker_complaining(caplog):
     torch.set_num_threads(4)
     try:
         for _ in range(300):
-            assert list(side_by_side(abs, [-1, 2, -3, 4], torch.device("cpu"))) == [1, 2, 3, 4]
+            assert list(side_by_side(abs, [-1, 2, -3, 4], CPU)) == [1, 2, 3, 4]
         assert torch.get_num_threads() == 4
     finally:
         torch.set_num_threads(threads)

@@ -35,7 +35,7 @@ def handing_down(verdict: Verdict, levels: Sequence[Tensor], stops: Sequence[flo
     """Where a dark frame nears clipping and the next darker one agrees with it, trust that one about as much.
 
     The network compares frames with the reference alone, which is blank there. It may write off a frame that is nearly
-    all black, and leave the highlights to clipped ones. `levels` and `stops` are those of the darker frames.
+    all black, and leave the highlights to clipped ones. `levels` are all the supports', `stops` the darker ones'.
     """
     softened, *supports = verdict.others
     for i in reversed(range(len(stops) - 1)):

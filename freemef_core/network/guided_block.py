@@ -89,7 +89,7 @@ class GuidedBlock(nn.Module):
         mean_guide = torch.stack(guide_sums).sum(0) / (x.shape[2] * x.shape[3])
 
         def finish(x: Tensor, guide: Tensor) -> Tensor:
-            x = x + self.eaha(self.guide_norm(guide), mixing)
+            x = x + self.eaha(self.guide_norm(guide), mixing)  # normed again, to spare a full-size map
             return x + self.affn(self.affn_norm(x), mean_guide)
 
         return in_tiles(finish, x, guide, halo=2, overwrite=overwrite)

@@ -15,6 +15,7 @@ from ..alignment.warp import covered, positions, sample
 from ..errors import FreeMEFError
 from ..files.atomic import replacing
 from ..files.exr import read_exr
+from ..files.header import explained
 from ..frame import ExposureStack, Frame, shrink
 from ..photometry.calibrate import CLIP_MARGIN
 from ..pixels import soften
@@ -54,10 +55,8 @@ def _read_maps(folder: Path) -> Sequence[np.ndarray]:
     maps = []
     for path in sorted(folder.glob("[!.]*")):
         if read := readers.get(path.suffix.lower()):
-            try:
+            with explained(path):
                 maps.append(np.nan_to_num(read(path), posinf=6e4).clip(0))
-            except (RuntimeError, ValueError) as error:
-                raise FreeMEFError(f"{path.name} cannot be read as an HDR scene. Replace it or remove it.") from error
     if not maps:
         raise FreeMEFError(f"{folder} holds no .exr or .hdr files. Give a folder of HDR scenes.")
     return maps
