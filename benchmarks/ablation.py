@@ -13,9 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from freemef_core.network.guided_block import GuidedBlock
-from freemef_core.network.layers import conv
-from freemef_core.network.weighing import WeighingNetwork
+from freemef_core.models.bundled.network import WeighingNetwork
+from freemef_core.models.layers.basic import conv
+from freemef_core.models.layers.guided_block import GuidedBlock
 from freemef_core.training.batches import Batches
 from freemef_core.training.corpus import build_corpus
 from freemef_core.training.courses import RenderedCourse

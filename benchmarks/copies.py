@@ -12,8 +12,8 @@ import tifffile
 from PIL import Image
 
 from freemef_core.files.exr import write_exr
-from freemef_core.metadata import Metadata
-from freemef_core.photometry import srgb
+from freemef_core.image import srgb
+from freemef_core.image.metadata import Metadata
 
 _LIGHT = srgb.decode(np.linspace(0, 1, 256)).astype(np.float32)
 _write_raw = runpy.run_path(str(Path(__file__).parent.parent / "tests" / "scenes.py"))["write_raw"]

@@ -21,10 +21,10 @@ import torch
 from copies import resaved, resized
 
 import freemef_core as freemef
-from freemef_core.compute import pick_device
+from freemef_core.device.compute import pick_device
 from freemef_core.files.formats import FORMATS
-from freemef_core.models import save_model
-from freemef_core.network.picture import PictureNetwork
+from freemef_core.models.paper.network import PictureNetwork
+from freemef_core.models.storage import save_model
 
 Rows = Iterator[tuple[str, str]]
 

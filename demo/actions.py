@@ -24,10 +24,10 @@ from freemef_core import (
     save,
     tone_map,
 )
-from freemef_core.diagrams import as_shot, frame_map_picture, histogram, thumbnail_strip
 from freemef_core.files.formats import FORMATS
 from freemef_core.files.header import read_header
 from freemef_core.pipeline import fuse_linear, fuse_stack
+from freemef_core.previews import as_shot, frame_map_picture, histogram, thumbnail_strip
 
 from .visits import Fusion, Visit, Visits
 from .workflow import matching_workflow

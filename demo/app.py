@@ -6,8 +6,8 @@ from typing import Any
 import gradio as gr
 
 from freemef_core import FreeMEFError, sample_paths
+from freemef_core.base.look import CONTROLS, LOOKS
 from freemef_core.files.formats import FORMATS
-from freemef_core.look import CONTROLS, LOOKS
 
 from .actions import AUTO, Actions
 from .visits import IDLE_SECONDS

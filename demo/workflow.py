@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from importlib import resources
 
-from freemef_core.look import CONTROLS
+from freemef_core.base.look import CONTROLS
 
 # Each node's first widgets, in the order that a workflow stores their values.
 WIDGETS = {

@@ -7,38 +7,38 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .errors import FreeMEFError as FreeMEFError
+    from .base.errors import FreeMEFError as FreeMEFError
+    from .base.look import Look as Look
     from .files.formats import Delivery as Delivery
-    from .frame import ExposureStack as ExposureStack
-    from .look import Look as Look
-    from .models import load_model as load_model
+    from .image.frame import ExposureStack as ExposureStack
+    from .image.result import Result as Result
+    from .models.storage import load_model as load_model
     from .pipeline import fuse as fuse
     from .pipeline import fuse_linear as fuse_linear
-    from .result import Result as Result
     from .sample import sample_paths as sample_paths
-    from .saving import save as save
     from .stages.align import align_rssm as align_rssm
     from .stages.load import load_exposure_stack as load_exposure_stack
     from .stages.load import stack_images as stack_images
     from .stages.restore import guided_restore as guided_restore
+    from .stages.save import save as save
     from .stages.tone import tone_map as tone_map
 
 __version__ = "0.1.0"
 
 _HOMES = {
     "Delivery": "files.formats",
-    "ExposureStack": "frame",
-    "FreeMEFError": "errors",
-    "Look": "look",
-    "Result": "result",
+    "ExposureStack": "image.frame",
+    "FreeMEFError": "base.errors",
+    "Look": "base.look",
+    "Result": "image.result",
     "align_rssm": "stages.align",
     "fuse": "pipeline",
     "fuse_linear": "pipeline",
     "guided_restore": "stages.restore",
     "load_exposure_stack": "stages.load",
-    "load_model": "models",
+    "load_model": "models.storage",
     "sample_paths": "sample",
-    "save": "saving",
+    "save": "stages.save",
     "stack_images": "stages.load",
     "tone_map": "stages.tone",
 }

@@ -8,14 +8,14 @@ from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
+from .base.look import Look
+from .base.progress import Progress, part
 from .files.formats import Delivery, StrPath
-from .look import Look
-from .progress import Progress, part
 
 if TYPE_CHECKING:
-    from .frame import ExposureStack
-    from .models import Model
-    from .result import Result
+    from .image.frame import ExposureStack
+    from .image.result import Result
+    from .models.storage import Model
     from .shoot.anchor import Anchor
 
 _COMPUTING = Lock()  # one bracket at a time has the cores or the GPU, while others are read and written
@@ -40,7 +40,7 @@ class Job:
 
     @cached_property
     def network(self) -> "Model":
-        from .models import as_model
+        from .models.storage import as_model
 
         return as_model(self.model)
 
@@ -68,7 +68,7 @@ class Job:
     def run(self, files: Sequence[Path], targets: Sequence[Path], progress: Progress) -> "Result":
         progress(0)
         result = self.fuse(self.load(files), part(progress, 0.15, 0.85))
-        from .saving import save
+        from .stages.save import save
 
         rest = part(progress, 0.85, 1)
         save(result, *targets, look=self.look, delivery=self.delivery, device=self.device, progress=rest)

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .compute import Device
+from .base.look import Look
+from .base.progress import Progress, part, silent
+from .device.compute import Device
 from .files.formats import StrPath
-from .frame import ExposureStack
-from .look import Look
-from .models import BUNDLED, Model, as_model
-from .progress import Progress, part, silent
-from .result import Result
+from .image.frame import ExposureStack
+from .image.result import Result
+from .models.storage import BUNDLED, Model, as_model
 from .stages.align import align_rssm
 from .stages.load import load_exposure_stack
 from .stages.restore import guided_restore

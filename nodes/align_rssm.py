@@ -39,7 +39,7 @@ class AlignRSSM(io.ComfyNode):
 
     @classmethod
     def execute(cls, stack: "freemef_core.ExposureStack", model: str, align: bool, precision: str) -> io.NodeOutput:
-        from freemef_core.diagrams import alignment_overlay
+        from freemef_core.previews import alignment_overlay
 
         patcher = host.managed_model(model)
         host.make_ready(patcher, stack.size)

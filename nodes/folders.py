@@ -6,7 +6,7 @@ from pathlib import Path
 import folder_paths
 
 import freemef_core
-from freemef_core.errors import FreeMEFError
+from freemef_core.base.errors import FreeMEFError
 
 MODEL_FOLDER = "freemef"
 BUNDLED = "bundled"

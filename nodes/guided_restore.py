@@ -41,8 +41,8 @@ class GuidedRestore(io.ComfyNode):
     def execute(
         cls, fused: tuple[Any, Any], deghost: float, mask_frame: str, mask: torch.Tensor | None = None
     ) -> io.NodeOutput:
-        from freemef_core.diagrams import frame_map_picture
-        from freemef_core.masks import extreme_mask, motion_mask
+        from freemef_core.models.bundled.masks import extreme_mask, motion_mask
+        from freemef_core.previews import frame_map_picture
 
         state, patcher = fused
         host.make_ready(patcher, state.stack.size)

@@ -12,7 +12,7 @@ import torch
 from comfy_api.latest import ui
 
 import freemef_core
-from freemef_core.progress import Progress
+from freemef_core.base.progress import Progress
 
 from . import folders
 

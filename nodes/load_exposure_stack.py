@@ -6,8 +6,8 @@ from typing import Any
 from comfy_api.latest import io
 
 import freemef_core
+from freemef_core.base.stops import parse_stops
 from freemef_core.files.formats import INPUT_SUFFIXES, pictures_in
-from freemef_core.stops import parse_stops
 
 from . import folders, host, sockets
 
@@ -67,7 +67,7 @@ class LoadExposureStack(io.ComfyNode):
 
     @classmethod
     def execute(cls, files: str, folder: str, reference: str, stops: str, keep_all: bool) -> io.NodeOutput:
-        from freemef_core.diagrams import as_shot, thumbnail_strip
+        from freemef_core.previews import as_shot, thumbnail_strip
 
         stack = freemef_core.load_exposure_stack(
             _paths(files, folder), reference=reference.strip() or "auto", ev=parse_stops(stops), keep_all=keep_all

@@ -72,7 +72,7 @@ class SavePicture(io.ComfyNode):
 
 
 def _edited(result: "freemef_core.Result", image: torch.Tensor) -> "list[freemef_core.Result]":
-    from freemef_core.photometry import srgb
+    from freemef_core.image import srgb
 
     plain = (freemef_core.Result.of_light(srgb.decode(picture)) for picture in host.as_arrays(image))
     return [replace(each, look=freemef_core.Look("none"), metadata=result.metadata) for each in plain]

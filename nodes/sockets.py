@@ -4,7 +4,7 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from freemef_core.look import CONTROLS, LOOKS, Look
+from freemef_core.base.look import CONTROLS, LOOKS, Look
 
 from . import folders
 

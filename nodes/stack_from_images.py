@@ -4,8 +4,8 @@ import torch
 from comfy_api.latest import io
 
 import freemef_core
+from freemef_core.base.stops import parse_stops
 from freemef_core.files.formats import MOST_FRAMES
-from freemef_core.stops import parse_stops
 
 from . import host, sockets
 
@@ -35,7 +35,7 @@ class StackFromImages(io.ComfyNode):
 
     @classmethod
     def execute(cls, images: dict[str, torch.Tensor | None], reference: str, stops: str) -> io.NodeOutput:
-        from freemef_core.diagrams import thumbnail_strip
+        from freemef_core.previews import thumbnail_strip
 
         pictures = [picture for batch in images.values() if batch is not None for picture in host.as_arrays(batch)]
         chosen = int(reference) - 1 if reference.strip().isdecimal() else reference.strip() or "auto"

@@ -10,7 +10,7 @@ import tifffile
 from PIL import Image
 from PIL.ExifTags import IFD, Base
 
-from freemef_core.photometry import srgb
+from freemef_core.image import srgb
 
 
 def landscape(height=192, width=256, seed=0, low=-6.0, high=1.5):

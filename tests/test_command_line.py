@@ -11,7 +11,8 @@ import pytest
 from PIL import Image
 from scenes import expose, landscape, read
 
-from freemef_core import Result, fuse, fuse_linear, save, saving
+from freemef_core import Result, fuse, fuse_linear, save
+from freemef_core.stages import save as saving
 
 
 @pytest.fixture

@@ -6,9 +6,10 @@ import torch
 from scenes import error_in_stops, expose, landscape, moved, with_box
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from freemef_core import FreeMEFError, fuse, fuse_linear, load_model, memory, pixels, tone_map
-from freemef_core.bands import side_by_side
-from freemef_core.fusion import aligned
+from freemef_core import FreeMEFError, fuse, fuse_linear, load_model, tone_map
+from freemef_core.alignment import aligned
+from freemef_core.device import memory, pixels
+from freemef_core.device.bands import side_by_side
 
 CPU = torch.device("cpu")
 GPUS = [

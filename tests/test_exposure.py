@@ -8,8 +8,8 @@ from PIL.ExifTags import IFD, Base
 from scenes import error_in_stops, expose, landscape, s_curve
 
 from freemef_core import FreeMEFError, fuse_linear, load_exposure_stack
-from freemef_core.photometry import srgb
-from freemef_core.stops import parse_stops
+from freemef_core.base.stops import parse_stops
+from freemef_core.image import srgb
 
 SCENE = landscape()
 CURVES = {

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from scenes import error_in_stops, expose, landscape, moved, with_box
 
-from freemef_core import FreeMEFError, align_rssm, bands, frame, fuse, fuse_linear, load_exposure_stack, tone_map
-from freemef_core.photometry import srgb
+from freemef_core import FreeMEFError, align_rssm, fuse, fuse_linear, load_exposure_stack, tone_map
+from freemef_core.device import bands
+from freemef_core.image import frame, srgb
 
 SCENE = landscape()
 RECORDED = SCENE.max(2) < 3.5

@@ -4,10 +4,10 @@ import pytest
 import torch
 from torch.nn import functional
 
-from freemef_core.enlarge import enlarge
-from freemef_core.network import scan
-from freemef_core.network.deformable import deformable_conv
-from freemef_core.network.layers import conv
+from freemef_core.device.enlarge import enlarge
+from freemef_core.models.layers import scan
+from freemef_core.models.layers.basic import conv
+from freemef_core.models.layers.deformable import deformable_conv
 
 
 @pytest.fixture(autouse=True)

@@ -6,8 +6,9 @@ import safetensors.torch
 import torch
 from authors.make_checkpoint import seeded_state
 
-from freemef_core import FreeMEFError, load_model, models
-from freemef_core.network.picture import PictureNetwork
+from freemef_core import FreeMEFError, load_model
+from freemef_core.models import storage as models
+from freemef_core.models.paper.network import PictureNetwork
 
 
 def test_bundled_model_is_small_and_trained():

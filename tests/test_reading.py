@@ -15,7 +15,7 @@ from scenes import error_in_stops, expose, exposure_tags, landscape, read
 
 from freemef_core import fuse, fuse_linear, load_exposure_stack, save, stack_images, tone_map
 from freemef_core.files import colour
-from freemef_core.photometry import srgb
+from freemef_core.image import srgb
 
 SCENE = landscape(96, 128, high=0.5)
 DEEP = [expose(SCENE, stops, noise=0, dtype=np.uint16) for stops in (-2, 0, 2)]

@@ -6,8 +6,8 @@ import pytest
 from scenes import landscape, with_box
 
 from freemef_core import FreeMEFError, Look, Result, tone_map
-from freemef_core.look import LOOKS
-from freemef_core.photometry import srgb
+from freemef_core.base.look import LOOKS
+from freemef_core.image import srgb
 
 STOPS = (-4, 0, 2)
 RESULT = Result(landscape(low=-7, high=3), stops=STOPS)

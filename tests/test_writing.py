@@ -15,7 +15,7 @@ from scenes import expose, exposure_tags, landscape, read
 
 from freemef_core import Delivery, Result, fuse_linear, save, tone_map
 from freemef_core.files import colour, xmp
-from freemef_core.photometry import srgb
+from freemef_core.image import srgb
 
 RESULT = Result(landscape(96, 128, high=3.5), stops=(-4, 0, 2))
 PACKET = f"""<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{xmp.RDF}"><rdf:Description rdf:about=""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..frame import ExposureStack
-from ..progress import Progress, silent
+from ..base.progress import Progress, silent
+from ..image.frame import ExposureStack
 from .camera import camera_field
 from .warp import positions, sample
 

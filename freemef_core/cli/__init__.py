@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from .. import __version__
-from ..errors import FreeMEFError
+from ..base.errors import FreeMEFError
 from . import batch, demo, evaluate, fuse, train
 from .terminal import say
 

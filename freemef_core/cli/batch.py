@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from itertools import count
 from pathlib import Path
 
-from ..errors import FreeMEFError
+from ..base.errors import FreeMEFError
 from ..files.formats import parse_formats
 from .shared import add_shared_arguments, job_from
 from .terminal import printable, progress_bar, quiet_decoders, say

@@ -3,7 +3,7 @@
 import importlib.util
 from argparse import ArgumentParser, Namespace
 
-from ..errors import FreeMEFError
+from ..base.errors import FreeMEFError
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 @quiet_decoders()
 def run(options: Namespace) -> None:
-    from ..evaluation import evaluate
+    from ..training.evaluation import evaluate
 
     scores = evaluate(options.results, options.targets, options.lpips)
     means = {

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..errors import FreeMEFError
+from ..base.errors import FreeMEFError
 from ..files.formats import check_targets, pictures_in
 from ..sample import sample_paths
 from .shared import add_shared_arguments, job_from

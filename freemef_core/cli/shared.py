@@ -3,10 +3,10 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import fields, replace
 
+from ..base.look import CONTROLS, LOOKS, Look
+from ..base.stops import parse_stops
 from ..files.formats import Delivery
 from ..job import Job
-from ..look import CONTROLS, LOOKS, Look
-from ..stops import parse_stops
 
 
 def add_device(parser: ArgumentParser) -> None:

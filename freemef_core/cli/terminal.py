@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from ..progress import Progress
+from ..base.progress import Progress
 
 
 def printable(line: str) -> str:

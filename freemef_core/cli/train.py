@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from ..errors import FreeMEFError
+from ..base.errors import FreeMEFError
 from ..training.recipe import PRESETS
 from .shared import add_device
 from .terminal import say

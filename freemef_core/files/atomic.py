@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..errors import FreeMEFError
+from ..base.errors import FreeMEFError
 
 
 @contextmanager

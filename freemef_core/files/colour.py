@@ -8,8 +8,8 @@ import imagecodecs
 import numpy as np
 from PIL import ImageCms
 
-from ..metadata import Profile
-from ..photometry import srgb
+from ..image import srgb
+from ..image.metadata import Profile
 
 RAMP = np.linspace(0, 1, 65_536, dtype=np.float32)
 D65 = 0.3127, 0.329

@@ -8,7 +8,7 @@ import numpy as np
 import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
-from ..errors import FreeMEFError
+from ..base.errors import FreeMEFError
 from .exr import read_exr
 from .header import PLUGINS, Header, open_heic
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL.ExifTags import Base
 
-from ..metadata import Metadata
+from ..image.metadata import Metadata
 
 # Dials move in thirds or halves of a stop, and print 1/60 for 1/64 and f/11 for f/11.3.
 _DIAL = np.array([0, 1 / 3, 1 / 2, 2 / 3, 1])

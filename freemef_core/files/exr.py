@@ -7,8 +7,8 @@ import numpy as np
 import OpenEXR
 from PIL.ExifTags import GPS, Base
 
-from ..errors import FreeMEFError
-from ..metadata import Metadata
+from ..base.errors import FreeMEFError
+from ..image.metadata import Metadata
 from .exif import text
 
 _ATTRIBUTES = {

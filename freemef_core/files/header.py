@@ -12,8 +12,8 @@ import rawpy
 from PIL import AvifImagePlugin, BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 from PIL.ExifTags import Base
 
-from ..errors import FreeMEFError
-from ..metadata import Metadata
+from ..base.errors import FreeMEFError
+from ..image.metadata import Metadata
 from . import colour
 from .tags import Tags
 from .xmp import carried

@@ -10,7 +10,7 @@ from PIL import Image
 from PIL.ExifTags import Base
 from PIL.TiffTags import SHORT, UNDEFINED
 
-from ..metadata import Metadata
+from ..image.metadata import Metadata
 from ..tone.gain_map import OFFSET, GainMap
 from . import xmp
 from .tags import tiff_structure

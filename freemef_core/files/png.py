@@ -8,7 +8,7 @@ import imagecodecs
 import numpy as np
 from PIL import PngImagePlugin
 
-from ..metadata import Metadata
+from ..image.metadata import Metadata
 from .tags import tiff_structure
 
 _HEADER_END = 33

@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 import rawpy
 
-from ..errors import FreeMEFError
-from ..frame import Frame
-from ..photometry import srgb
+from ..base.errors import FreeMEFError
+from ..image import srgb
+from ..image.frame import Frame
 from ..photometry.encoding import frame_of_picture
 from ..photometry.response import STANDARD_RENDERING
 from .exif import upright

@@ -9,8 +9,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..errors import FreeMEFError
-from ..frame import Frame
+from ..base.errors import FreeMEFError
+from ..image.frame import Frame
 from ..photometry.encoding import as_srgb, frame_of_light, frame_of_picture, recoded
 from . import colour, raw
 from .decode import decode

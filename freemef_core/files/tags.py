@@ -11,7 +11,7 @@ from PIL import TiffTags
 from PIL.ExifTags import IFD, Base
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
-from ..metadata import Directory, Metadata
+from ..image.metadata import Directory, Metadata
 
 _LITTLE_ENDIAN = b"II*\0"
 _MAIN_KEPT = {

@@ -9,8 +9,8 @@ import numpy as np
 from PIL.ExifTags import Base
 from PIL.TiffTags import ASCII, BYTE, LONG, RATIONAL, SHORT, SIGNED_RATIONAL, UNDEFINED
 
-from ..metadata import Directory, Metadata
-from ..photometry import srgb
+from ..image import srgb
+from ..image.metadata import Directory, Metadata
 from .tags import tiff_structure
 
 _LINEAR_RAW, _D65 = 34892, 21

@@ -7,8 +7,8 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from ..frame import ExposureStack, Frame
-from .matches import Matches, unit_values
+from ..image.frame import ExposureStack, Frame, unit_values
+from .matches import Matches
 from .response import fit_response
 
 # JPEG ringing and chroma subsampling pull clipped pixels this far below the top of the range.

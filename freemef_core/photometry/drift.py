@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..frame import ExposureStack, Frame
+from ..image.frame import ExposureStack, Frame
 from .matches import Matches
 
 NOISE = 0.012  # a drift below this, in log light, is as likely to be an error of measurement

@@ -6,8 +6,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from ..frame import Frame
-from . import srgb
+from ..image import srgb
+from ..image.frame import Frame
 from .response import STANDARD_RENDERING
 
 _ROWS = 64  # converted at a time, which keeps the floats in cache

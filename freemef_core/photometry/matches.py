@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from ..image.frame import unit_values
+
 BINS = 48
 SAMPLES = 40_000
 
@@ -17,11 +19,6 @@ class Matches:
     dark: np.ndarray
     bright: np.ndarray
     error: np.ndarray  # expected distance of each point from the true curve
-
-
-def unit_values(pixels: np.ndarray) -> np.ndarray:
-    """Pixels of either depth as float32 in 0..1."""
-    return pixels.astype(np.float32) / np.float32(np.iinfo(pixels.dtype).max)
 
 
 def match_histograms(dark: np.ndarray, bright: np.ndarray, valid: np.ndarray, top: float) -> list[Matches]:

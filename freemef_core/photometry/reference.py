@@ -5,7 +5,7 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from ..frame import ExposureStack
+from ..image.frame import ExposureStack
 
 
 def best_reference(stack: ExposureStack) -> int:

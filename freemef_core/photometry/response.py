@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from . import srgb
+from ..image import srgb
 from .matches import Matches
 
 KNOTS = 14

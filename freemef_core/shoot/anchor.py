@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..base.look import Look, Metering
 from ..files.exif import exposure_stops
-from ..frame import ExposureStack, Frame
-from ..look import Look, Metering
-from ..result import Result
+from ..image.frame import ExposureStack, Frame
+from ..image.result import Result
 from ..tone.grade import grade
 
 

@@ -11,8 +11,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from ..alignment.likeness import Likeness, likeness
 from ..files.formats import MOST_FRAMES
-from ..photometry.misfits import Likeness, likeness
 from .shots import Shot
 
 SINGLE = 0.9

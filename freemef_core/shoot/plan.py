@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..errors import FreeMEFError
+from ..base.errors import FreeMEFError
 from ..files.formats import pictures_in
 from ..files.read import THREADS
 from .grouping import group

@@ -6,11 +6,11 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from ..compute import Compute, pick_device
-from ..errors import FreeMEFError
+from ..base.errors import FreeMEFError
+from ..base.progress import Progress, silent
+from ..device.compute import Compute, pick_device
 from ..files.atomic import writing
 from ..job import Job
-from ..progress import Progress, silent
 from . import ledger
 from .anchor import Anchor
 from .plan import Plan

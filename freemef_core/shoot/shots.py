@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 from PIL.ExifTags import Base
 
-from ..errors import FreeMEFError
+from ..alignment.likeness import SIDE, glance
+from ..base.errors import FreeMEFError
 from ..files.exif import capture_time, exposure_stops, positive
 from ..files.header import read_header
 from ..files.thumbnail import read_thumbnail
-from ..photometry import srgb
-from ..photometry.misfits import SIDE, glance
+from ..image import srgb
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from PIL import Image
 
-from ..errors import FreeMEFError
+from ..base.errors import FreeMEFError
+from ..base.progress import Progress, silent
 from ..files.atomic import replacing, writing
 from ..files.formats import check_targets
 from ..files.header import explained
 from ..job import Job
-from ..progress import Progress, silent
 from ..stages.tone import tone_map
 from . import ledger
 from .plan import Bracket

@@ -7,8 +7,8 @@ from functools import partial
 from threading import Event
 from typing import Any
 
-from ..errors import FreeMEFError
-from ..progress import Progress
+from ..base.errors import FreeMEFError
+from ..base.progress import Progress
 from .plan import Bracket
 from .task import Outcome, Task
 

@@ -7,17 +7,18 @@ from torch import Tensor
 
 from ..alignment.bracket import Alignment, align_bracket, no_alignment
 from ..alignment.warp import covered, positions, sample
-from ..compute import Compute, Device, pick_device
-from ..frame import ExposureStack
-from ..fusion import direct, weighed
-from ..memory import retrying
-from ..models import Model, load_model
-from ..network.picture import PictureNetwork
-from ..network.weighing import Encoded
+from ..base.progress import Progress, part, silent
+from ..device.compute import Compute, Device, pick_device
+from ..device.memory import retrying
+from ..image.frame import ExposureStack
+from ..models.bundled import driver as weighed
+from ..models.bundled.network import Encoded
+from ..models.paper import driver as direct
+from ..models.paper.network import PictureNetwork
+from ..models.storage import Model, load_model
 from ..photometry.calibrate import calibrated, match_neighbours
 from ..photometry.drift import without_drift
 from ..photometry.matches import match_aligned, match_shadows, pooled
-from ..progress import Progress, part, silent
 
 
 @dataclass(frozen=True, eq=False)

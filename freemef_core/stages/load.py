@@ -8,15 +8,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..errors import FreeMEFError
+from ..alignment.likeness import Comparison
+from ..base.errors import FreeMEFError
 from ..files.exif import exposure_stops
 from ..files.formats import MOST_FRAMES, StrPath
 from ..files.read import in_one_space, read_frames
-from ..frame import ExposureStack, Frame, shrink, working_scale
+from ..image.frame import ExposureStack, Frame, shrink, working_scale
 from ..photometry.calibrate import calibrated, match_neighbours, stops_agree
 from ..photometry.encoding import frame_of_picture
 from ..photometry.matches import match_histograms, pooled
-from ..photometry.misfits import Comparison
 from ..photometry.reference import best_reference
 
 

@@ -5,15 +5,16 @@ from dataclasses import replace
 import numpy as np
 from torch import Tensor
 
-from ..errors import FreeMEFError
+from ..base.errors import FreeMEFError
+from ..base.progress import Progress, silent
+from ..device.memory import retrying
 from ..files.formats import StrPath
-from ..fusion import direct, weighed
-from ..fusion.steering import steering
-from ..memory import retrying
-from ..network.picture import PictureNetwork
-from ..network.weighing import Encoded
-from ..progress import Progress, silent
-from ..result import Result
+from ..image.result import Result
+from ..models.bundled import driver as weighed
+from ..models.bundled.network import Encoded
+from ..models.bundled.steering import steering
+from ..models.paper import driver as direct
+from ..models.paper.network import PictureNetwork
 from .align import Fused
 
 

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from numpy.typing import DTypeLike
 
-from ..bands import over_bands
-from ..compute import Device, pick_device
-from ..look import Look
-from ..memory import retrying
-from ..pixels import Palette
-from ..progress import Progress, silent
-from ..result import Result
+from ..base.look import Look
+from ..base.progress import Progress, silent
+from ..device.bands import over_bands
+from ..device.compute import Device, pick_device
+from ..device.memory import retrying
+from ..device.pixels import Palette
+from ..image.result import Result
 from ..tone.display import develop
 from ..tone.grade import grade
 

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from ..enlarge import enlarge
-from ..photometry.primaries import recolour
-from ..photometry.srgb import LUMINANCE
+from ..device.enlarge import enlarge
+from ..device.primaries import recolour
+from ..image.srgb import LUMINANCE
 from .grade import BLACK, TABLE_SIZE, Grade
 
 

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 import torch
 
-from ..bands import over_bands
-from ..frame import look_up
-from ..photometry import srgb
-from ..result import Result
+from ..device.bands import over_bands
+from ..image import srgb
+from ..image.frame import look_up
+from ..image.result import Result
 
 MOST_STOPS = 4
 OFFSET = 1 / 64  # added to both pictures, so that black has a gain too

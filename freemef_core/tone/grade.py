@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 from torch import Tensor
 
-from ..look import Look, Metering
-from ..metadata import Profile
-from ..photometry import srgb
-from ..result import Result
+from ..base.look import Look, Metering
+from ..image import srgb
+from ..image.metadata import Profile
+from ..image.result import Result
 from .grid import Grid, base_layer, never_reversing
 from .texture import texture_lines
 

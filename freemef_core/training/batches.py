@@ -11,8 +11,8 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from ..merge import Exposure
-from ..network.weighing import Views
+from ..models.bundled.merge import Exposure
+from ..models.bundled.network import Views
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ..alignment.warp import positions
-from ..photometry import srgb
+from ..image import srgb
 from .scene import smooth_noise
 
 CURVE_POINTS = 4096  # evenly spaced in the square root of light

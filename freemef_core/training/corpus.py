@@ -12,13 +12,13 @@ from tqdm import tqdm
 
 from ..alignment.bracket import align_bracket
 from ..alignment.warp import covered, positions, sample
-from ..errors import FreeMEFError
+from ..base.errors import FreeMEFError
+from ..device.pixels import soften
 from ..files.atomic import replacing
 from ..files.exr import read_exr
 from ..files.header import explained
-from ..frame import ExposureStack, Frame, shrink
+from ..image.frame import ExposureStack, Frame, shrink
 from ..photometry.calibrate import CLIP_MARGIN
-from ..pixels import soften
 from .render import Rendered, render_random
 from .team import ALONE, Team
 

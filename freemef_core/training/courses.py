@@ -11,8 +11,8 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
-from ..network.picture import PictureNetwork
-from ..network.weighing import WeighingNetwork
+from ..models.bundled.network import WeighingNetwork
+from ..models.paper.network import PictureNetwork
 from .batches import Batch, Batches
 from .corpus import build_corpus
 from .objective import objective

@@ -5,9 +5,9 @@ import math
 import torch
 from torch import Tensor
 
-from ..enlarge import enlarge
-from ..merge import Exposure, merge
-from ..network.weighing import WeighingNetwork
+from ..device.enlarge import enlarge
+from ..models.bundled.merge import Exposure, merge
+from ..models.bundled.network import WeighingNetwork
 from .batches import Batch
 
 MU = 5000

@@ -8,11 +8,11 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from ..errors import FreeMEFError
+from ..base.errors import FreeMEFError
 from ..files.formats import pictures_in
 from ..files.header import read_header
 from ..files.read import read_frames
-from ..photometry.matches import unit_values
+from ..image.frame import unit_values
 
 SUPPORTS = 1, 2, 4
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..errors import FreeMEFError
+from ..base.errors import FreeMEFError
 
 
 @dataclass(frozen=True)

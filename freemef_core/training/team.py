@@ -9,7 +9,7 @@ from datetime import timedelta
 import torch
 from torch import distributed, nn
 
-from ..compute import Device, pick_device
+from ..device.compute import Device, pick_device
 
 
 @dataclass(frozen=True)

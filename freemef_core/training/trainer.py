@@ -10,12 +10,12 @@ from typing import TypeVar
 import numpy as np
 import torch
 
-from ..compute import Device
-from ..errors import FreeMEFError
+from ..base.errors import FreeMEFError
+from ..device.compute import Device
 from ..files.atomic import replacing
-from ..models import FILE, FOLDER, FORMAT_VERSION, load_model, save_model
-from ..network.picture import PictureNetwork
-from ..network.weighing import WeighingNetwork
+from ..models.bundled.network import WeighingNetwork
+from ..models.paper.network import PictureNetwork
+from ..models.storage import FILE, FOLDER, FORMAT_VERSION, load_model, save_model
 from .card import model_card
 from .courses import Course, PaperCourse, RenderedCourse
 from .optimiser import Optimiser

@@ -1,0 +1,1 @@
+"""Errors, progress and options. Nothing here imports a heavy library."""

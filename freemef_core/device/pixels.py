@@ -1,0 +1,110 @@
+"""Full-size pixels on the device: cut, blur or warp them, and look them up in a table.
+
+OpenCV does this several times faster than PyTorch on a CPU, so there are two sets of primitives. They agree.
+Each gives float32 shaped (1, c, h, w), and takes pixels shaped (height, width, c) with a table shaped (c, codes).
+"""
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..image.frame import look_up
+
+_BINOMIAL = (1 / 16, 4 / 16, 6 / 16, 4 / 16, 1 / 16)
+_HALO = len(_BINOMIAL) // 2
+
+
+def soften(pixels: np.ndarray) -> np.ndarray:
+    return cv2.GaussianBlur(pixels, (len(_BINOMIAL),) * 2, 0)
+
+
+class OpenCVPixels:
+    def __init__(self, pixels: np.ndarray, table: np.ndarray) -> None:
+        self.pixels, self.table = pixels, table
+
+    def cut(self, rows: slice) -> Tensor:
+        return self._light(self.pixels[rows])
+
+    def softened(self, rows: slice) -> Tensor:
+        top = max(rows.start - _HALO, 0)
+        return self._light(soften(self.pixels[top : rows.stop + _HALO])[rows.start - top : rows.stop - top])
+
+    def warped(self, x: Tensor, y: Tensor) -> Tensor:
+        """Bicubic samples at (h, w) positions, with the edge repeated."""
+        warped = cv2.remap(self.pixels, x.numpy(), y.numpy(), cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+        return self._light(warped)
+
+    def _light(self, codes: np.ndarray) -> Tensor:
+        return torch.from_numpy(look_up(self.table, codes))[None]
+
+
+class TorchPixels:
+    """Pixels stay at their file's depth. Gathers do the sampling, since Apple's `grid_sample` has no bicubic mode."""
+
+    def __init__(self, pixels: np.ndarray, table: np.ndarray, device: torch.device) -> None:
+        self.pixels = torch.tensor(_signed(pixels), device=device)
+        self.table = torch.tensor(table, device=device)
+        self.top = table.shape[1] - 1
+
+    def cut(self, rows: slice) -> Tensor:
+        return self._light(self._codes(self.pixels[rows]))
+
+    def softened(self, rows: slice) -> Tensor:
+        down, across = (np.pad(np.arange(side), _HALO, mode="reflect") for side in self.pixels.shape[:2])
+        codes = self.pixels
+        for axis, places in enumerate((down[rows.start : rows.stop + 2 * _HALO], across)):
+            codes = codes.index_select(axis, torch.from_numpy(places).to(codes.device))
+        codes = self._codes(codes)
+        for axis in (0, 1):
+            length = codes.shape[axis] - 2 * _HALO
+            codes = torch.stack([w * codes.narrow(axis, i, length) for i, w in enumerate(_BINOMIAL)]).sum(0)
+        return self._light(codes)
+
+    def warped(self, x: Tensor, y: Tensor) -> Tensor:
+        height, width, channels = self.pixels.shape
+        flat, columns = self.pixels.view(-1, channels), _cubic_taps(x.flatten(), width)
+        total = x.new_zeros(x.numel(), channels)
+        for row, row_weight in _cubic_taps(y.flatten(), height):
+            for column, weight in columns:
+                total.addcmul_(self._codes(flat.index_select(0, row * width + column)), (row_weight * weight)[:, None])
+        return self._light(total.view(*x.shape, channels))
+
+    def _codes(self, stored: Tensor) -> Tensor:
+        return (stored if self.top == 255 else stored.int() & self.top).float()
+
+    def _light(self, codes: Tensor) -> Tensor:
+        places = (codes + 0.5).clamp_(0, self.top).long().permute(2, 0, 1)
+        return self.table.gather(1, places.flatten(1)).view(1, *places.shape)
+
+
+def pixels_on(device: torch.device, pixels: np.ndarray, table: np.ndarray) -> OpenCVPixels | TorchPixels:
+    return OpenCVPixels(pixels, table) if device.type == "cpu" else TorchPixels(pixels, table, device)
+
+
+class Palette:
+    """The way back: a table from places to finished values."""
+
+    def __init__(self, table: np.ndarray, device: torch.device) -> None:
+        self.table = torch.tensor(_signed(table), device=device)
+
+    def paint(self, places: Tensor, out: np.ndarray) -> None:
+        """Look up (3, h, w) places into (h, w, 3) pixels."""
+        values = self.table.index_select(0, places.flatten()).view(places.shape)
+        if values.device.type == "cpu":
+            cv2.merge(list(values.numpy()), _signed(out))
+        else:
+            torch.from_numpy(_signed(out)).copy_(values.permute(1, 2, 0).contiguous())
+
+
+def _signed(array: np.ndarray) -> np.ndarray:
+    """PyTorch has few operators for uint16, so its bits travel as int16."""
+    return array.view(np.int16) if array.dtype == np.uint16 else array
+
+
+def _cubic_taps(position: Tensor, length: int) -> list[tuple[Tensor, Tensor]]:
+    """The four places around each position, and their weights under Keys' kernel with OpenCV's a = -0.75."""
+    whole = position.floor()
+    t, u = position - whole, 1 - (position - whole)
+    weights = -0.75 * t * u * u, (1.25 * t - 2.25) * t * t + 1, (1.25 * u - 2.25) * u * u + 1, -0.75 * u * t * t
+    return [((whole + i).clamp_(0, length - 1).int(), weight) for i, weight in enumerate(weights, -1)]

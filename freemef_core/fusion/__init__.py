@@ -1,1 +1,0 @@
-"""How each kind of network is driven, from a calibrated bracket to full-size light."""

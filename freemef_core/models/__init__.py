@@ -1,0 +1,1 @@
+"""The two models, the layers that they share, and their files."""

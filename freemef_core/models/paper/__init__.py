@@ -1,0 +1,1 @@
+"""The paper's model, which maps frames straight to a finished picture."""
