@@ -7,7 +7,8 @@ from comfy_api.latest import io
 
 import freemef_core
 from freemef_core.base.stops import parse_stops
-from freemef_core.files.formats import INPUT_SUFFIXES, pictures_in
+from freemef_core.files.formats import INPUT_SUFFIXES
+from freemef_core.files.listing import pictures_in
 
 from . import folders, host, sockets
 

@@ -4,7 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..base.errors import FreeMEFError
-from ..files.formats import check_targets, pictures_in
+from ..files.formats import check_targets
+from ..files.listing import pictures_in
 from ..sample import sample_paths
 from .shared import add_shared_arguments, job_from
 from .terminal import progress_bar, quiet_decoders, say

@@ -6,6 +6,7 @@ Pixels are arrays shaped (height, width, 3) in RGB order. Light is linear, float
 
 import math
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -30,6 +31,7 @@ class Frame:
     profile: Profile | None = None  # the space for finished files, when it is wider than sRGB
     rendering: np.ndarray | None = None  # the curve to show it with, once its table is final
     is_unclipped: bool = False  # its values above `clip` are true
+    path: Path | None = None  # the file that it was read from
 
     @property
     def is_calibrated(self) -> bool:
@@ -62,6 +64,7 @@ class ExposureStack:
     reference: int
     stated_stops: tuple[float, ...] | None  # from EXIF or the user; None when the stops are estimated
     notices: tuple[str, ...] = ()
+    sources: tuple[Path, ...] = ()  # the files that were given, including any that were left out
 
     @property
     def size(self) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -29,6 +30,8 @@ class Result:
     profile: Profile | None = None  # the source's colour space, when it is wider than sRGB
     reference: int = 0  # its place among the stops
     metering: Metering | None = None  # when set, looks use it and do not adapt to this picture
+    valid: np.ndarray | None = None  # (height, width) uint8: 0 where no frame holds data; None when there is no hole
+    sources: tuple[Path, ...] = ()  # the files that it was made from, including any that were left out
 
     @classmethod
     def of_light(cls, linear: np.ndarray) -> "Result":

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..files.formats import pictures_in
+from ..files.listing import pictures_in
 
 
 def sample_paths() -> list[Path]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..base.errors import FreeMEFError
-from ..files.formats import pictures_in
+from ..files.listing import pictures_in
 from ..files.read import THREADS
 from .grouping import group
 from .ledger import STATE

@@ -33,7 +33,7 @@ def load_exposure_stack(
     files = [Path(path) for path in paths]
     _check_counts(len(files), ev)
     chosen = str(reference) if reference in ("auto", "middle") else _find(Path(reference), files)
-    return _stack(read_frames(files), chosen, ev, keep_all)
+    return replace(_stack(read_frames(files), chosen, ev, keep_all), sources=tuple(map(Path.absolute, files)))
 
 
 def stack_images(

@@ -50,5 +50,10 @@ def guided_restore(
             )
     reference = stack.frames[stack.reference]
     return replace(
-        result, metadata=reference.metadata, notices=stack.notices, profile=reference.profile, reference=stack.reference
+        result,
+        metadata=reference.metadata,
+        notices=stack.notices,
+        profile=reference.profile,
+        reference=stack.reference,
+        sources=stack.sources,
     )

@@ -9,8 +9,8 @@ from numpy.random import Generator
 from torch import Tensor
 
 from ..base.errors import FreeMEFError
-from ..files.formats import pictures_in
 from ..files.header import read_header
+from ..files.listing import pictures_in
 from ..files.read import read_frames
 from ..image.frame import unit_values
 

@@ -11,7 +11,7 @@ from torch.nn import functional
 from freemef_core import FreeMEFError, fuse_linear, load_model
 from freemef_core.device import tiles
 
-GOLDEN = np.load(Path(__file__).parent / "authors" / "golden.npz")
+GOLDEN = np.load(Path(__file__).parents[1] / "authors" / "golden.npz")
 SUPPORTS = {1: [], 2: [0], 3: [0, 4], 5: [0, 1, 3, 4]}
 
 

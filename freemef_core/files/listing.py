@@ -1,0 +1,17 @@
+"""Find the pictures in a folder."""
+
+from pathlib import Path
+
+from ..base.errors import FreeMEFError
+from .formats import INPUT_SUFFIXES, RAW_SUFFIXES
+
+
+def pictures_in(folder: Path) -> list[Path]:
+    """The folder's own picture files, less hidden ones. A RAW+JPEG pair counts once, as RAW."""
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError as error:
+        raise FreeMEFError(f"{folder} cannot be listed ({error.strerror}). Give a folder that you can read.") from None
+    found = [p for p in entries if p.suffix.lower() in INPUT_SUFFIXES and not p.name.startswith(".") and p.is_file()]
+    raws = {path.stem.casefold() for path in found if path.suffix.lower() in RAW_SUFFIXES}
+    return [path for path in found if path.suffix.lower() in RAW_SUFFIXES or path.stem.casefold() not in raws]
