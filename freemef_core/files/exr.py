@@ -17,6 +17,7 @@ _ATTRIBUTES = {
     "cameraMake": Base.Make,
     "cameraModel": Base.Model,
     "lensModel": Base.LensModel,
+    "software": Base.Software,
 }
 
 

@@ -16,7 +16,8 @@ RAW_SUFFIXES = (
     *(".pef", ".srw", ".3fr", ".fff", ".iiq", ".mef", ".mos", ".mrw", ".erf", ".kdc", ".dcr", ".raw"),
 )
 INPUT_SUFFIXES = (
-    *(".jpg", ".jpeg", ".mpo", ".png", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".heic", ".heif", ".hif", ".exr"),
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".jfi", ".jif", ".pjpeg", ".pjp", ".mpo", ".png", ".bmp", ".dib"),
+    *(".tif", ".tiff", ".btf", ".webp", ".avif", ".heic", ".heif", ".hif", ".exr"),
     *RAW_SUFFIXES,
 )
 # Each output's bit depths, the default first. 32 bits is linear light, with no look applied.

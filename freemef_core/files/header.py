@@ -56,6 +56,18 @@ def read_header(path: Path) -> Header:
     return header
 
 
+def read_software(path: Path) -> bytes:
+    """The Software tag of a file in a format that FreeMEF writes, or else nothing."""
+    with explained(path), path.open("rb") as file:
+        kind = _kind(file, path)
+        file.seek(0)
+        if kind == "EXR":
+            return str(OpenEXR.File(str(path), header_only=True).header().get("software", "")).encode()
+        if kind in ("JPEG", "PNG"):
+            return bytes(Tags(PLUGINS[kind](file).info.get("exif") or b"").get(Base.Software, b""))
+        return bytes(Tags(file).get(Base.Software, b"")) if file.read(2) in (b"II", b"MM") else b""
+
+
 @contextmanager
 def explained(path: Path) -> Iterator[None]:
     """Turn whatever goes wrong in reading a file into one line."""

@@ -28,7 +28,7 @@ def read_frames(paths: Sequence[Path]) -> list[Frame]:
         frames = dict(zip(raws, raw.develop(raws, pool), strict=True))
         others = [header for header in headers if header not in frames]
         frames.update(zip(others, pool.map(_read_picture, others), strict=True))
-    return in_one_space([frames[header] for header in headers])
+    return in_one_space([replace(frames[header], path=header.path) for header in headers])
 
 
 def in_one_space(frames: list[Frame]) -> list[Frame]:

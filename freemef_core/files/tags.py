@@ -13,6 +13,8 @@ from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
 from ..image.metadata import Directory, Metadata
 
+SOFTWARE = b"FreeMEF"  # marks every file that we write; with no version, so that it tells nothing else
+
 _LITTLE_ENDIAN = b"II*\0"
 _MAIN_KEPT = {
     *(Base.Make, Base.Model, Base.DateTime, Base.Artist, Base.Copyright, Base.ImageDescription, Base.Rating),
@@ -78,9 +80,7 @@ class Tags:
 
 
 def describing(metadata: Metadata, size: tuple[int, int], is_srgb: bool) -> Metadata:
-    """With the EXIF tags that the standard requires of a picture of this height and width."""
-    if not (metadata.main or metadata.exif or metadata.gps):
-        return metadata
+    """With our Software tag, and the EXIF tags that the standard requires of a picture of this height and width."""
     required: Directory = {
         Base.ExifVersion: (TiffTags.UNDEFINED, b"0232"),
         Base.FlashPixVersion: (TiffTags.UNDEFINED, b"0100"),
@@ -88,7 +88,8 @@ def describing(metadata: Metadata, size: tuple[int, int], is_srgb: bool) -> Meta
         Base.ExifImageHeight: (TiffTags.SHORT, size[0]),
         Base.ExifImageWidth: (TiffTags.SHORT, size[1]),
     }
-    return replace(metadata, exif={**required, **metadata.exif})
+    main = {**metadata.main, Base.Software: (TiffTags.ASCII, SOFTWARE)}
+    return replace(metadata, main=main, exif={**required, **metadata.exif})
 
 
 def tiff_structure(metadata: Metadata, own: Directory) -> bytes:

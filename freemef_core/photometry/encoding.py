@@ -50,7 +50,7 @@ def as_srgb(frame: Frame) -> Frame:
     pixels = _coded(
         frame.pixels, lambda rows: srgb.encode(cv2.transform(cv2.merge(list(frame.light(rows))), frame.primaries))
     )
-    return replace(frame_of_picture(frame.name, pixels), valid=frame.valid, metadata=frame.metadata)
+    return replace(frame_of_picture(frame.name, pixels), valid=frame.valid, metadata=frame.metadata, path=frame.path)
 
 
 def _unclipped(frame: Frame, peak: float) -> Frame:
