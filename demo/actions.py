@@ -2,9 +2,8 @@
 
 import filecmp
 import html
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -21,20 +20,22 @@ from freemef_core import (
     load_exposure_stack,
     load_model,
     sample_paths,
-    save,
     tone_map,
 )
+from freemef_core.base.options import Delivery, Settings
+from freemef_core.base.rows import from_widgets
 from freemef_core.files.formats import FORMATS
 from freemef_core.files.header import read_header
-from freemef_core.pipeline import fuse_linear, fuse_stack
+from freemef_core.pipeline import Pipeline
 from freemef_core.previews import as_shot, frame_map_picture, histogram, thumbnail_strip
 
+from .controls import DELIVERY, FUSION, LOOK, by_name
 from .visits import Fusion, Visit, Visits
 from .workflow import matching_workflow
 
 PREVIEW_EDGE = 1400
 CROP = 600, 900
-MOST_PIXELS = 600_000_000  # in a whole bracket
+MAX_PIXELS = 600_000_000  # in a whole bracket
 AUTO = -1
 
 
@@ -43,31 +44,32 @@ class Actions:
         self.model, self.visits = load_model(), Visits()
 
     def load(self, files: list[str] | None, request: gr.Request) -> tuple[Any, ...]:
-        """The strip, the stops and the choice of reference. A bad bracket's message takes the stops' place."""
+        """The strip, the stops or a bad bracket's message, the choice of reference, and the Fuse button."""
         visit, choices = self._visit(request), [("automatic", AUTO)]
-        visit.fusion = None
+        visit.fusion, start = None, gr.Button(interactive=bool(files))
         try:
             stack = _stack(visit, files) if files else None
         except FreeMEFError as error:
             gr.Warning(html.escape(str(error)))
-            return None, str(error), gr.Dropdown(choices=choices, value=AUTO)
+            return None, str(error), gr.Dropdown(choices=choices, value=AUTO), start
         choices += [(frame.name, i) for i, frame in enumerate(stack.frames if stack else [])]
         return (
             stack and thumbnail_strip(stack),
             stack.summary() if stack else "",
             gr.Dropdown(choices=choices, value=AUTO),
+            start,
         )
 
     def fuse_and_keep(
         self,
         files: list[str] | None,
         reference: int,
-        deghost: float,
         request: gr.Request,
         progress: gr.Progress = gr.Progress(),
+        *fusion: Any,
     ) -> tuple[Any, ...]:
         """The strip, the stops and the frame map."""
-        visit = self._visit(request)
+        visit, shown = self._visit(request), by_name(FUSION, fusion)
         visit.cancelled.clear()
         visit.fusion = None
 
@@ -79,11 +81,11 @@ class Actions:
         with shown_to_visitor():
             stack = _stack(visit, files)
             stack = stack.with_reference(reference) if reference in range(len(stack.frames)) else stack
-            result = fuse_stack(stack, self.model, deghost=deghost, progress=advance)
+            result = Pipeline(Settings(model=self.model, **from_widgets(FUSION, shown))).merge(stack, advance)
         preview, frame = result.shrunk(PREVIEW_EDGE), stack.frames[stack.reference]
         before = as_shot(frame, cv2.resize(frame.pixels, preview.size[::-1], interpolation=cv2.INTER_AREA))
         names = "" if _is_sample(visit.files) else "\n".join(Path(file).name for file in visit.files)
-        visit.fusion = Fusion(result, preview, before, {"files": names, "reference": frame.name, "deghost": deghost})
+        visit.fusion = Fusion(result, preview, before, {"files": names, "reference": frame.name, **shown})
         return thumbnail_strip(stack), stack.summary(), frame_map_picture(result)
 
     def cancel(self, request: gr.Request) -> None:
@@ -95,7 +97,7 @@ class Actions:
             yield None, None
             return
         with shown_to_visitor(), TemporaryDirectory() as folder:
-            after = tone_map(fusion.preview, Look(*look), dtype=np.uint8)
+            after = tone_map(fusion.preview, _look(look), dtype=np.uint8)
             pair = str(Path(folder, "before.jpg")), str(Path(folder, "after.jpg"))
             for path, picture in zip(pair, (fusion.before, after), strict=True):
                 Image.fromarray(picture).save(path, quality=93)
@@ -109,25 +111,25 @@ class Actions:
             for share, side, length in zip((down, across), fusion.result.size, CROP, strict=True)
         )
         with shown_to_visitor():
-            rows = tone_map(fusion.result, Look(*look), dtype=np.uint8, rows=slice(top, top + CROP[0]))
+            rows = tone_map(fusion.result, _look(look), dtype=np.uint8, rows=slice(top, top + CROP[0]))
         return rows[:, left : left + CROP[1]]
 
-    def export(self, request: gr.Request, kind: str, strip_metadata: bool, *look: Any) -> Iterator[list[str]]:
-        """The full-size file, and the workflow that makes it."""
-        suffix, delivery = FORMATS[kind]
+    def export(self, request: gr.Request, kind: str, *values: Any) -> Iterator[list[str]]:
+        """The full-size file, and the workflow that makes it. `values` are the delivery's, then the look's."""
+        (suffix, named), shown = FORMATS[kind], by_name([*DELIVERY, *LOOK], values)
         with shown_to_visitor(), TemporaryDirectory() as folder:
             if (fusion := self._visit(request).fusion) is None:
                 raise FreeMEFError("There is no result, or it was idle too long. Press Fuse.")
             picture, workflow = Path(folder, "fused" + suffix), Path(folder, "comfyui-workflow.json")
-            save(fusion.result, picture, look=Look(*look), delivery=replace(delivery, strip_metadata=strip_metadata))
-            settings = {**fusion.settings, **asdict(Look(*look)), "format": kind, "strip_metadata": strip_metadata}
-            workflow.write_text(matching_workflow(settings), encoding="ascii")
+            delivery = Delivery(named.depth, gain_map=named.gain_map, **from_widgets(DELIVERY, shown))
+            Pipeline(look=Look(**from_widgets(LOOK, shown)), delivery=delivery).save(fusion.result, [picture])
+            workflow.write_text(matching_workflow({**fusion.settings, **shown, "format": kind}), encoding="ascii")
             yield [str(picture), str(workflow)]
 
     def fuse_to_jpeg(self, files: list[str] | None) -> Iterator[str]:
         """Fuse the exposures of one scene into a JPEG, with default settings."""
         with shown_to_visitor(), TemporaryDirectory() as folder:
-            save(fuse_linear(_within_limit(files), model=self.model), picture := Path(folder, "fused.jpg"))
+            Pipeline(Settings(model=self.model)).run(_within_limit(files), [picture := Path(folder, "fused.jpg")])
             yield str(picture)
 
     def leave(self, request: gr.Request) -> None:
@@ -145,6 +147,10 @@ def shown_to_visitor() -> Iterator[None]:
         raise gr.Error(html.escape(str(error)), print_exception=False) from None
 
 
+def _look(values: Sequence[Any]) -> Look:
+    return Look(**from_widgets(LOOK, by_name(LOOK, values)))
+
+
 def _stack(visit: Visit, files: list[str] | None) -> ExposureStack:
     if visit.stack is None or visit.files != files:
         visit.stack, visit.files = None, _within_limit(files)
@@ -153,8 +159,8 @@ def _stack(visit: Visit, files: list[str] | None) -> ExposureStack:
 
 
 def _within_limit(files: list[str] | None) -> list[str]:
-    if sum(np.prod(read_header(Path(file)).size) for file in files or []) > MOST_PIXELS:
-        raise FreeMEFError(f"The demo takes at most {MOST_PIXELS // 10**6} MP in all. Use `freemef fuse` for more.")
+    if sum(np.prod(read_header(Path(file)).size) for file in files or []) > MAX_PIXELS:
+        raise FreeMEFError(f"The demo takes at most {MAX_PIXELS // 10**6} MP in all. Use `freemef fuse` for more.")
     return files or []
 
 

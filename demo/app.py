@@ -6,13 +6,13 @@ from typing import Any
 import gradio as gr
 
 from freemef_core import FreeMEFError, sample_paths
-from freemef_core.base.look import CONTROLS, LOOKS
 from freemef_core.files.formats import FORMATS
 
 from .actions import AUTO, Actions
+from .controls import DELIVERY, FUSION, LOOK, controls
 from .visits import IDLE_SECONDS
 
-MOST_UPLOAD = "1gb"
+MAX_UPLOAD = "1gb"
 # The sample's frames for each example, and its look.
 EXAMPLES = {
     "Try the sample": (["dark.jpg", "middle.jpg", "bright.jpg"], "natural"),
@@ -44,7 +44,8 @@ def build() -> gr.Blocks:
                 with gr.Row():
                     examples = {name: gr.Button(name, size="sm", min_width=70) for name in EXAMPLES}
                 with gr.Row():
-                    start = gr.Button("Fuse", variant="primary", min_width=90)
+                    # Until an upload has ended, the server does not know of its files.
+                    start = gr.Button("Fuse", variant="primary", min_width=90, interactive=False)
                     cancel = gr.Button("Cancel", min_width=90)
                 strip = gr.Image(format="png", elem_id="strip", **_SHOWN)
                 stops = gr.Textbox(
@@ -53,7 +54,7 @@ def build() -> gr.Blocks:
                 reference = gr.Dropdown(
                     [("automatic", AUTO)], value=AUTO, label="Reference", info="The moment to keep."
                 )
-                deghost = gr.Slider(0, 2, 1, step=0.05, label="Deghost", info="Raise this if a ghost is left.")
+                fusion = controls(FUSION, "More on fusing")
             with gr.Column(scale=6, min_width=290):
                 with gr.Tab("Before and after") as slider_tab:
                     slider = gr.ImageSlider(
@@ -67,15 +68,14 @@ def build() -> gr.Blocks:
                     frame_map = gr.Image(format="jpeg", elem_id="map", **_SHOWN)
                 with gr.Row(equal_height=True):
                     kind = gr.Dropdown(list(FORMATS), value="JPEG", label="Format")
-                    private = gr.Checkbox(label="Leave out camera, time and place")
                     export = gr.Button("Make the full-size file")
+                delivery = controls(DELIVERY, "More on the file")
                 downloads = gr.File(
                     label="Downloads", file_count="multiple", interactive=False, height=110, elem_id="downloads"
                 )
             with gr.Column(scale=2, min_width=260):
                 levels = gr.Image(format="png", elem_id="histogram", **_SHOWN)
-                look: list[Any] = [gr.Radio(list(LOOKS), value="natural", label="Look")]
-                look += [gr.Slider(-c.limit, c.limit, 0, step=0.05, label=name.title()) for name, c in CONTROLS.items()]
+                look = controls(LOOK, "More controls", with_advice=False)
 
         is_cropping = gr.State(False)
         cropping = [is_cropping, *place, *look]
@@ -91,7 +91,7 @@ def build() -> gr.Blocks:
             redraw(
                 after(
                     actions.fuse_and_keep,
-                    [files, reference, deghost],
+                    [files, reference, *fusion],
                     outputs,
                     show_progress_on=slider,
                     **_PRIVATE,
@@ -101,20 +101,20 @@ def build() -> gr.Blocks:
 
         options = _PRIVATE | _HEAVY | {"trigger_mode": "always_last", "show_progress_on": strip}
         loaded = gr.on(
-            [files.upload, files.delete, files.clear], actions.load, files, [strip, stops, reference], **options
+            [files.upload, files.delete, files.clear], actions.load, files, [strip, stops, reference, start], **options
         )
         redraw(loaded.then)
         loaded.then(lambda: None, None, frame_map, **_LATEST)
         for name, button in examples.items():
             chosen = button.click(lambda name=name: _example(name), None, [files, look[0]], **_PRIVATE)
-            fuse(chosen.then(actions.load, files, [strip, stops, reference], **options).then)
+            fuse(chosen.then(actions.load, files, [strip, stops, reference, start], **options).then)
         fuse(start.click)
         cancel.click(actions.cancel, queue=False, **_PRIVATE)
         redraw(partial(gr.on, [control.change for control in look]))
         gr.on([slider_tab.select, map_tab.select], lambda: False, None, is_cropping, **_LATEST)
         crop_tab.select(lambda: True, None, is_cropping, **_LATEST).then(actions.crop, cropping, crop, **_LATEST)
         gr.on([side.change for side in place], actions.crop, cropping, crop, **_LATEST)
-        export.click(actions.export, [kind, private, *look], downloads, **_PRIVATE, **_HEAVY)
+        export.click(actions.export, [kind, *delivery, *look], downloads, **_PRIVATE, **_HEAVY)
         gr.Button(visible=False).click(actions.fuse_to_jpeg, files, gr.File(visible=False), api_name="fuse", **_HEAVY)
         page.unload(actions.leave)
     return page.queue(max_size=50)
@@ -128,7 +128,7 @@ def serve(port: int | None = None) -> None:
             server_name="127.0.0.1",
             server_port=port,
             share=False,
-            max_file_size=MOST_UPLOAD,
+            max_file_size=MAX_UPLOAD,
             allowed_paths=samples,
             css=_STYLE,
             run_history=False,

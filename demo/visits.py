@@ -9,7 +9,7 @@ import numpy as np
 from freemef_core import ExposureStack, Result
 
 IDLE_SECONDS = 1800
-MOST_VISITS = 4  # each holds about half a gigabyte for three 24 MP frames
+MAX_VISITS = 4  # each holds about half a gigabyte for three 24 MP frames
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Visits:
             timer.daemon = True
             timer.start()
             self._visits[key] = visit, timer
-            if len(self._visits) > MOST_VISITS:
+            if len(self._visits) > MAX_VISITS:
                 self.forget(next(iter(self._visits)))
             return visit
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .pipeline import fuse as fuse
     from .pipeline import fuse_linear as fuse_linear
     from .sample import sample_paths as sample_paths
+    from .stages.align import Fused as Fused
     from .stages.align import align_rssm as align_rssm
     from .stages.load import load_exposure_stack as load_exposure_stack
     from .stages.load import stack_images as stack_images
@@ -29,6 +30,7 @@ _HOMES = {
     "Delivery": "files.formats",
     "ExposureStack": "image.frame",
     "FreeMEFError": "base.errors",
+    "Fused": "stages.align",
     "Look": "base.look",
     "Result": "image.result",
     "align_rssm": "stages.align",

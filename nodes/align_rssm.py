@@ -5,8 +5,12 @@ from typing import Any
 from comfy_api.latest import io
 
 import freemef_core
+from freemef_core.base.options import ALIGN, Settings
 
 from . import folders, host, sockets
+from .widgets import Widgets
+
+WIDGETS = Widgets(Settings.widgets(ALIGN), required=("model", "align", "precision"))
 
 
 class AlignRSSM(io.ComfyNode):
@@ -20,15 +24,8 @@ class AlignRSSM(io.ComfyNode):
             description="Aligns every frame to the reference, and fuses them one by one into the network's state.",
             inputs=[
                 sockets.Stack.Input("stack", tooltip="From Load Exposure Stack."),
-                sockets.model_input(),
-                io.Boolean.Input(
-                    "align", default=True, tooltip="Turn this off only for frames that are already aligned."
-                ),
-                io.Combo.Input(
-                    "precision",
-                    options=["auto", "float32"],
-                    tooltip="Choose float32 to reproduce results exactly on an NVIDIA card.",
-                ),
+                *WIDGETS.required(),
+                *WIDGETS.optional(),
             ],
             outputs=[sockets.Fused.Output("fused", tooltip="For Guided Restore.")],
         )
@@ -38,12 +35,13 @@ class AlignRSSM(io.ComfyNode):
         return folders.model_fingerprint(model)
 
     @classmethod
-    def execute(cls, stack: "freemef_core.ExposureStack", model: str, align: bool, precision: str) -> io.NodeOutput:
+    def execute(cls, stack: "freemef_core.ExposureStack", **inputs: Any) -> io.NodeOutput:
         from freemef_core.previews import alignment_overlay
 
-        patcher = host.managed_model(model)
+        options = WIDGETS.values(inputs)
+        patcher = host.managed_model(options.pop("model"))
         host.make_ready(patcher, stack.size)
         fused = freemef_core.align_rssm(
-            stack, patcher.model, align=align, device=host.device(), precision=precision, progress=host.progress_bar()
+            stack, patcher.model, **options, device=host.device(), progress=host.progress_bar()
         )
         return io.NodeOutput((fused, patcher), ui=host.preview(alignment_overlay(fused.stack, fused.alignments)))

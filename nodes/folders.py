@@ -7,9 +7,9 @@ import folder_paths
 
 import freemef_core
 from freemef_core.base.errors import FreeMEFError
+from freemef_core.base.options import BUNDLED
 
 MODEL_FOLDER = "freemef"
-BUNDLED = "bundled"
 SAMPLE = "(sample bracket)"
 
 

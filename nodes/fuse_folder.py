@@ -5,12 +5,25 @@ from typing import Any
 import numpy as np
 from comfy_api.latest import io
 
-from freemef_core.files.formats import Delivery, parse_formats
-from freemef_core.job import Job
+from freemef_core.base.look import Look
+from freemef_core.base.options import MASKING, Delivery, Settings
+from freemef_core.base.rows import from_widgets
+from freemef_core.files.formats import MOST_FRAMES, parse_formats
+from freemef_core.pipeline import Pipeline
 
 from . import folders, host, sockets
+from .widgets import REQUIRED_LOOK, Widgets
 
-TYPICAL_SIZE = 4000, 6000
+TYPICAL_SIZE = 4000, 6000  # the host is asked for room before any bracket's size is known
+
+SETTINGS = [option for option in Settings.widgets() if option.name not in MASKING]
+# Its rows come from three tables, so a row that is added to one would move those of the next. Before a release, add
+# the names of the new rows to the end of `optional_first`.
+WIDGETS = Widgets(
+    [*SETTINGS, *Delivery.options(), *Look.widgets()],
+    required=("gain_map", "strip_metadata", "model", "deghost", *REQUIRED_LOOK),
+    optional_first=("reference", "stops", "align", "quality", "long_edge", "depth", "keep_all", "precision"),
+)
 
 
 class FuseFolder(io.ComfyNode):
@@ -30,7 +43,11 @@ class FuseFolder(io.ComfyNode):
                 io.String.Input("output_folder", default="FreeMEF", tooltip="A folder in ComfyUI's output folder."),
                 io.String.Input("formats", default="jpg", tooltip="Any of jpg, png, tif, exr and dng, with commas."),
                 io.Int.Input(
-                    "group", default=0, min=0, max=64, tooltip="Take loose files this many at a time. 0 finds brackets."
+                    "group",
+                    default=0,
+                    min=0,
+                    max=MOST_FRAMES,
+                    tooltip="Take loose files this many at a time. 0 finds brackets.",
                 ),
                 io.Boolean.Input(
                     "lock", default=False, tooltip="Keep the first bracket's exposure and look, for panorama tiles."
@@ -38,11 +55,8 @@ class FuseFolder(io.ComfyNode):
                 io.Boolean.Input(
                     "overwrite", default=False, tooltip="Replace results that came from other files or settings."
                 ),
-                sockets.gain_map_input(),
-                sockets.strip_metadata_input(),
-                sockets.model_input(),
-                sockets.deghost_input(),
-                *sockets.look_inputs(),
+                *WIDGETS.required(),
+                *WIDGETS.optional(),
             ],
             outputs=[
                 io.Image.Output("contact_sheet", tooltip="All the results, small, with the failures marked."),
@@ -70,11 +84,7 @@ class FuseFolder(io.ComfyNode):
         group: int,
         lock: bool,
         overwrite: bool,
-        gain_map: bool,
-        strip_metadata: bool,
-        model: str,
-        deghost: float,
-        **look: Any,
+        **inputs: Any,
     ) -> io.NodeOutput:
         from freemef_core.shoot.plan import plan_shoot
         from freemef_core.shoot.run import fuse_shoot
@@ -87,12 +97,17 @@ class FuseFolder(io.ComfyNode):
         if folder != folders.SAMPLE:
             for path in (*source.glob("*"), *source.glob("*/*")):
                 folders.in_input(path)
-        plan, patcher = plan_shoot(source, output, group or None), host.managed_model(model)
+        settings = from_widgets(SETTINGS, inputs)
+        plan, patcher = plan_shoot(source, output, group or None), host.managed_model(settings["model"])
         host.make_ready(patcher, TYPICAL_SIZE)
-        delivery = Delivery(gain_map=gain_map, strip_metadata=strip_metadata)
-        job = Job(
-            patcher.model, deghost=deghost, device=host.device(), look=sockets.look_from(**look), delivery=delivery
+        settings.update(model=patcher.model, device=host.device())
+        pipeline = Pipeline(
+            Settings(**settings),
+            Look(**from_widgets(Look.widgets(), inputs)),
+            Delivery(**from_widgets(Delivery.options(), inputs)),
         )
-        report = fuse_shoot(plan, output, job, suffixes, overwrite=overwrite, lock=lock, progress=host.progress_bar())
+        report = fuse_shoot(
+            plan, output, pipeline, suffixes, overwrite=overwrite, lock=lock, progress=host.progress_bar()
+        )
         sheet, lines = np.array(report.sheet), [outcome.line() for outcome in report.outcomes] + plan.single_lines()
         return io.NodeOutput(host.as_batch(sheet), "\n".join(lines), ui=host.preview(sheet))

@@ -6,8 +6,12 @@ import torch
 from comfy_api.latest import io
 
 import freemef_core
+from freemef_core.base.options import RESTORE, Settings
 
 from . import host, sockets
+from .widgets import Widgets
+
+WIDGETS = Widgets(Settings.widgets(RESTORE), required=("deghost", "mask_frame"))
 
 
 class GuidedRestore(io.ComfyNode):
@@ -21,13 +25,9 @@ class GuidedRestore(io.ComfyNode):
             description="Merges the frames at full size into linear light, free of ghosts.",
             inputs=[
                 sockets.Fused.Input("fused", tooltip="From Align + RSSM."),
-                sockets.deghost_input(),
-                io.String.Input(
-                    "mask_frame",
-                    default="",
-                    tooltip="The file that the masked area comes from. Empty means the reference.",
-                ),
+                *WIDGETS.required(),
                 io.Mask.Input("mask", optional=True, tooltip="Paint over an area to take it from one frame alone."),
+                *WIDGETS.optional(),
             ],
             outputs=[
                 sockets.Result.Output("result", tooltip="For Tone Map."),
@@ -38,9 +38,7 @@ class GuidedRestore(io.ComfyNode):
         )
 
     @classmethod
-    def execute(
-        cls, fused: tuple[Any, Any], deghost: float, mask_frame: str, mask: torch.Tensor | None = None
-    ) -> io.NodeOutput:
+    def execute(cls, fused: tuple[Any, Any], mask: torch.Tensor | None = None, **inputs: Any) -> io.NodeOutput:
         from freemef_core.models.bundled.masks import extreme_mask, motion_mask
         from freemef_core.previews import frame_map_picture
 
@@ -48,10 +46,8 @@ class GuidedRestore(io.ComfyNode):
         host.make_ready(patcher, state.stack.size)
         # Load Image gives a blank 64 x 64 mask when nothing is painted.
         painted = None if mask is None or not mask.any() else host.as_arrays(mask.reshape(-1, *mask.shape[-2:]))[0]
-        frame = None if painted is None else mask_frame.strip() or None
-        result = freemef_core.guided_restore(
-            state, deghost=deghost, mask=painted, mask_frame=frame, progress=host.progress_bar()
-        )
+        options = WIDGETS.values(inputs) | ({"mask_frame": None} if painted is None else {"mask": painted})
+        result = freemef_core.guided_restore(state, **options, progress=host.progress_bar())
         pictures = map(host.as_batch, (result.linear, motion_mask(state), extreme_mask(state)))
         shown = None if result.frame_map is None else host.preview(frame_map_picture(result))
         return io.NodeOutput([result], *pictures, ui=shown)

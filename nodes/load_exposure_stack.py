@@ -6,11 +6,14 @@ from typing import Any
 from comfy_api.latest import io
 
 import freemef_core
-from freemef_core.base.stops import parse_stops
+from freemef_core.base.options import LOAD, Settings
 from freemef_core.files.formats import INPUT_SUFFIXES
 from freemef_core.files.listing import pictures_in
 
 from . import folders, host, sockets
+from .widgets import Widgets
+
+WIDGETS = Widgets(Settings.widgets(LOAD), required=("reference", "stops", "keep_all"))
 
 
 class LoadExposureStack(io.ComfyNode):
@@ -36,17 +39,8 @@ class LoadExposureStack(io.ComfyNode):
                     options=folders.input_folders(),
                     tooltip="Used when no files are named: a folder in ComfyUI's input folder that holds one bracket.",
                 ),
-                io.String.Input(
-                    "reference",
-                    default="auto",
-                    tooltip="The frame whose moment the result keeps: auto, middle, or a file's name.",
-                ),
-                sockets.stops_input(),
-                io.Boolean.Input(
-                    "keep_all",
-                    default=False,
-                    tooltip="Turn this on to keep a frame that was taken for another scene, or for other lighting.",
-                ),
+                *WIDGETS.required(),
+                *WIDGETS.optional(),
             ],
             outputs=[
                 sockets.Stack.Output("stack", tooltip="For Align + RSSM."),
@@ -67,12 +61,10 @@ class LoadExposureStack(io.ComfyNode):
         return folders.fingerprint(_paths(files, folder))
 
     @classmethod
-    def execute(cls, files: str, folder: str, reference: str, stops: str, keep_all: bool) -> io.NodeOutput:
+    def execute(cls, files: str, folder: str, **inputs: Any) -> io.NodeOutput:
         from freemef_core.previews import as_shot, thumbnail_strip
 
-        stack = freemef_core.load_exposure_stack(
-            _paths(files, folder), reference=reference.strip() or "auto", ev=parse_stops(stops), keep_all=keep_all
-        )
+        stack = freemef_core.load_exposure_stack(_paths(files, folder), **WIDGETS.values(inputs))
         previews = host.as_batch(*map(as_shot, stack.frames, stack.previews))
         return io.NodeOutput(stack, previews[stack.reference][None], previews, ui=host.preview(thumbnail_strip(stack)))
 

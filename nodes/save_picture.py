@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import folder_paths
 import torch
@@ -10,9 +11,13 @@ from comfy.cli_args import args
 from comfy_api.latest import io, ui
 
 import freemef_core
-from freemef_core.files.formats import FORMATS, Delivery
+from freemef_core.base.options import Delivery
+from freemef_core.files.formats import FORMATS
 
 from . import folders, host, sockets
+from .widgets import Widgets
+
+WIDGETS = Widgets(Delivery.widgets(), required=("quality", "long_edge", "strip_metadata"))
 
 
 class SavePicture(io.ComfyNode):
@@ -27,14 +32,11 @@ class SavePicture(io.ComfyNode):
                 sockets.Result.Input("result", tooltip="From Tone Map, or from Guided Restore for the default look."),
                 io.String.Input("filename_prefix", default="FreeMEF", tooltip="It may start with a subfolder."),
                 io.Combo.Input("format", options=list(FORMATS), tooltip="The linear formats are for further editing."),
-                io.Int.Input("quality", default=Delivery.quality, min=1, max=100, tooltip="For JPEG."),
-                io.Int.Input(
-                    "long_edge", default=0, min=0, max=32_766, tooltip="Shrink to this many pixels. 0 keeps the size."
-                ),
-                sockets.strip_metadata_input(),
+                *WIDGETS.required(),
                 io.Image.Input(
                     "image", optional=True, tooltip="An edited sRGB picture to save in its place, with its metadata."
                 ),
+                *WIDGETS.optional(),
             ],
             hidden=[io.Hidden.prompt, io.Hidden.extra_pnginfo],
             is_output_node=True,
@@ -46,13 +48,11 @@ class SavePicture(io.ComfyNode):
         result: "list[freemef_core.Result]",
         filename_prefix: str,
         format: str,
-        quality: int,
-        long_edge: int,
-        strip_metadata: bool,
         image: torch.Tensor | None = None,
+        **inputs: Any,
     ) -> io.NodeOutput:
         suffix, delivery = FORMATS[format]
-        delivery = replace(delivery, quality=quality, long_edge=long_edge or None, strip_metadata=strip_metadata)
+        delivery = replace(delivery, **WIDGETS.values(inputs))
         graph = {} if args.disable_metadata else {"prompt": cls.hidden.prompt, **(cls.hidden.extra_pnginfo or {})}
         texts, shown = {name: json.dumps(value) for name, value in graph.items()}, []
         for each in result if image is None else _edited(result[0], image):

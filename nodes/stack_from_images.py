@@ -1,13 +1,18 @@
 """The node that makes a stack of IMAGEs."""
 
+from typing import Any
+
 import torch
 from comfy_api.latest import io
 
 import freemef_core
-from freemef_core.base.stops import parse_stops
+from freemef_core.base.options import Settings
 from freemef_core.files.formats import MOST_FRAMES
 
 from . import host, sockets
+from .widgets import Widgets
+
+WIDGETS = Widgets((option for option in Settings.widgets() if option.name == "ev"), required=("stops",))
 
 
 class StackFromImages(io.ComfyNode):
@@ -28,16 +33,16 @@ class StackFromImages(io.ComfyNode):
                     default="auto",
                     tooltip="The image whose content the result keeps: auto, middle, or its number, counting from 1.",
                 ),
-                sockets.stops_input(),
+                *WIDGETS.required(),
             ],
             outputs=[sockets.Stack.Output("stack", tooltip="For Align + RSSM.")],
         )
 
     @classmethod
-    def execute(cls, images: dict[str, torch.Tensor | None], reference: str, stops: str) -> io.NodeOutput:
+    def execute(cls, images: dict[str, torch.Tensor | None], reference: str, **inputs: Any) -> io.NodeOutput:
         from freemef_core.previews import thumbnail_strip
 
         pictures = [picture for batch in images.values() if batch is not None for picture in host.as_arrays(batch)]
         chosen = int(reference) - 1 if reference.strip().isdecimal() else reference.strip() or "auto"
-        stack = freemef_core.stack_images(pictures, reference=chosen, ev=parse_stops(stops))
+        stack = freemef_core.stack_images(pictures, reference=chosen, **WIDGETS.values(inputs))
         return io.NodeOutput(stack, ui=host.preview(thumbnail_strip(stack)))

@@ -1,13 +1,18 @@
 """The node for stage 4."""
 
 from dataclasses import replace
+from typing import Any
 
 import torch
 from comfy_api.latest import io
 
 import freemef_core
+from freemef_core.base.look import Look
 
 from . import host, sockets
+from .widgets import REQUIRED_LOOK, Widgets
+
+WIDGETS = Widgets(Look.widgets(), required=REQUIRED_LOOK)
 
 
 class ToneMap(io.ComfyNode):
@@ -22,7 +27,8 @@ class ToneMap(io.ComfyNode):
                 io.MultiType.Input(
                     "result", [sockets.Result, io.Image], tooltip="From Guided Restore, or any linear Rec.709 IMAGE."
                 ),
-                *sockets.look_inputs(),
+                *WIDGETS.required(),
+                *WIDGETS.optional(),
             ],
             outputs=[
                 io.Image.Output("image", tooltip="The finished picture, in sRGB."),
@@ -31,10 +37,10 @@ class ToneMap(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, result: "list[freemef_core.Result] | torch.Tensor", look: str, **controls: float) -> io.NodeOutput:
+    def execute(cls, result: "list[freemef_core.Result] | torch.Tensor", **inputs: Any) -> io.NodeOutput:
         results = (
             result if isinstance(result, list) else list(map(freemef_core.Result.of_light, host.as_arrays(result)))
         )
-        chosen, progress = sockets.look_from(look, **controls), host.progress_bar()
+        chosen, progress = Look(**WIDGETS.values(inputs)), host.progress_bar()
         pictures = [freemef_core.tone_map(each, chosen, device=host.device(), progress=progress) for each in results]
         return io.NodeOutput(host.as_batch(*pictures), [replace(each, look=each.resolve(chosen)) for each in results])

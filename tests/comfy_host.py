@@ -25,6 +25,17 @@ class Host:
     def run(self, prompt):
         return self.outcome(self.submit(prompt))
 
+    def with_defaults(self, prompt):
+        """The prompt, with the default of each optional widget of ours that it does not name."""
+        for node in (node for node in prompt.values() if node["class_type"].startswith("FreeMEF_")):
+            for name, (_, details) in self.inputs_of(node["class_type"]).get("optional", {}).items():
+                if "default" in details:
+                    node["inputs"].setdefault(name, details["default"])
+        return prompt
+
+    def inputs_of(self, kind):
+        return self.client.get(f"/object_info/{kind}").json()[kind]["input"]
+
     def open_editor(self, browser):
         self.client.post("/api/settings", json={"Comfy.TutorialCompleted": True, "Comfy.Minimap.Visible": False})
         page = browser.new_page(viewport={"width": 1700, "height": 950})

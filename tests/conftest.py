@@ -4,11 +4,11 @@ import shutil
 import pytest
 import torch
 from authors.make_checkpoint import seeded_state
-from playwright.sync_api import sync_playwright
 from scenes import Studio, landscape
-from servers import BROWSER_FLAGS
 
 from freemef_core.cli import main
+
+BROWSER_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 @pytest.fixture
@@ -45,5 +45,5 @@ def browser():
     path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
     if path is None:
         pytest.skip("Chromium is not on the PATH, and CHROMIUM is not set")
-    with sync_playwright() as playwright:
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=BROWSER_FLAGS)

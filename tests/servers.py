@@ -11,7 +11,6 @@ from pathlib import Path
 import httpx
 
 ROOT = Path(__file__).parent.parent
-BROWSER_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 @contextmanager

@@ -5,8 +5,9 @@ from itertools import count
 from pathlib import Path
 
 from ..base.errors import FreeMEFError
+from ..base.options import MASKING
 from ..files.formats import parse_formats
-from .shared import add_shared_arguments, job_from
+from .shared import add_shared_arguments, pipeline_from
 from .terminal import printable, progress_bar, quiet_decoders, say
 
 
@@ -19,12 +20,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--dry-run", action="store_true", help="print the grouping, and write nothing")
     add("--lock", action="store_true", help="keep the first bracket's exposure and look, for panoramas and time-lapses")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, whose workers see the same files")
-    add_shared_arguments(parser)
+    add_shared_arguments(parser, without=MASKING)
 
 
 @quiet_decoders()
 def run(options: Namespace) -> None:
-    job, suffixes = job_from(options), parse_formats(options.format)
+    pipeline, suffixes = pipeline_from(options), parse_formats(options.format)
     from ..shoot.plan import plan_shoot
 
     plan = plan_shoot(options.folder, options.output, options.group)
@@ -45,7 +46,7 @@ def run(options: Namespace) -> None:
         report = fuse_shoot(
             plan,
             options.output,
-            job,
+            pipeline,
             suffixes,
             overwrite=options.overwrite,
             lock=options.lock,

@@ -7,7 +7,7 @@ from ..base.errors import FreeMEFError
 from ..files.formats import check_targets
 from ..files.listing import pictures_in
 from ..sample import sample_paths
-from .shared import add_shared_arguments, job_from
+from .shared import add_shared_arguments, pipeline_from
 from .terminal import progress_bar, quiet_decoders, say
 
 
@@ -24,8 +24,6 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="OUT",
         help=".jpg, .png, .tif, .exr or .dng; may be repeated",
     )
-    add("--mask", type=Path, metavar="FILE", help="a picture that is white where one frame alone is to be used")
-    add("--mask-frame", metavar="FILE", help="that frame (default: the reference)")
     add_shared_arguments(parser)
 
 
@@ -34,10 +32,11 @@ def run(options: Namespace) -> None:
     if options.sample == bool(options.files):
         raise FreeMEFError("Give either the files to fuse or --sample.")
     files = sample_paths() if options.sample else [path for name in options.files for path in _expand(name)]
-    job = job_from(options)
-    check_targets(options.output, [*files, options.mask] if options.mask else files, options.overwrite)
+    pipeline = pipeline_from(options)
+    mask = pipeline.settings.mask
+    check_targets(options.output, [*files, mask] if mask else files, options.overwrite)
     with progress_bar() as progress:
-        for notice in job.run(files, options.output, progress).notices:
+        for notice in pipeline.run(files, options.output, progress).notices:
             say(notice)
 
 

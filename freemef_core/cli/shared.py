@@ -1,44 +1,54 @@
-"""The options that `fuse` and `batch` share."""
+"""The options that `fuse` and `batch` share, made from the tables of options."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import fields, replace
+from collections.abc import Container
+from typing import Any
 
-from ..base.look import CONTROLS, LOOKS, Look
-from ..base.stops import parse_stops
-from ..files.formats import Delivery
-from ..job import Job
+from ..base.look import Look
+from ..base.options import Delivery, Settings
+from ..base.rows import Option, Table
+from ..pipeline import Pipeline
+
+_GROUPS: dict[str, type[Table]] = {"fusion": Settings, "look": Look, "output": Delivery}
 
 
 def add_device(parser: ArgumentParser) -> None:
-    parser.add_argument("--device", choices=("auto", "cpu", "cuda", "mps"), default="auto", help="where to compute")
+    _add(parser, next(option for option in Settings.options() if option.name == "device"))
 
 
-def add_shared_arguments(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--reference", default="auto", metavar="auto|middle|FILE", help="the frame whose moment the result keeps")
-    add("--ev", default="", metavar="STOPS", help="the frames' stops in any order, as in --ev=-2,0,2")
-    add("--model", default="bundled", help="bundled, a model file, or hf://OWNER/REPO/FILE")
-    add("--no-align", dest="align", action="store_false", help="take the frames as already aligned")
-    add("--deghost", type=float, default=1, metavar="0..2", help="raise it if a ghost is left; 0 blends every frame")
-    add_device(parser)
-    add("--precision", choices=("auto", "float32"), default="auto", help="float32 turns off a GPU's faster arithmetic")
-
-    add = parser.add_argument_group("look").add_argument
-    add("--look", choices=LOOKS, help="; ".join(f"{name}: {about}" for name, about in LOOKS.items()))
-    for name, control in CONTROLS.items():
-        add(f"--{name}", type=float, default=0, metavar=f"-{control.limit}..{control.limit}", help=control.advice)
-
-    add = parser.add_argument_group("output").add_argument
-    add("--overwrite", action="store_true", help="replace outputs that exist")
-    add("--depth", type=int, choices=(8, 16), help="bits per channel in PNG (default 8) and TIFF (default 16)")
-    add("--quality", type=int, default=Delivery.quality, metavar="1..100", help="JPEG quality (default %(default)s)")
-    add("--long-edge", type=int, metavar="PIXELS", help="shrink the result to this size")
-    add("--gain-map", action="store_true", help="write JPEG as Ultra HDR, which glows on HDR screens")
-    add("--strip-metadata", action="store_true", help="leave out camera, time, place and all other metadata")
+def add_shared_arguments(parser: ArgumentParser, without: Container[str] = ()) -> None:
+    parser.add_argument("--overwrite", action="store_true", help="replace outputs that exist")
+    parser.add_argument(
+        "-v", "--verbose", action="store_true", help="show what was decided, the times, and libraries' own messages"
+    )
+    parser.epilog = "Join a list that starts with a minus sign to its option, as in --ev=-2,0,2."
+    for title, table in _GROUPS.items():
+        group = parser.add_argument_group(title)
+        for option in table.options():
+            if option.name not in without:
+                _add(group, option)
 
 
-def job_from(options: Namespace) -> Job:
-    passed = {field.name: getattr(options, field.name) for field in fields(Job) if field.name in options}
-    look = Look(options.look, **{name: getattr(options, name) for name in CONTROLS})
-    delivery = Delivery(**{field.name: getattr(options, field.name) for field in fields(Delivery)})
-    return replace(Job(**passed), ev=parse_stops(options.ev), look=look, delivery=delivery)
+def pipeline_from(arguments: Namespace) -> Pipeline:
+    settings, look, delivery = (_values(table, arguments) for table in _GROUPS.values())
+    return Pipeline(Settings(**settings), Look(**look), Delivery(**delivery))
+
+
+def _add(parser: Any, option: Option) -> None:
+    flag = option.flag_name.replace("_", "-")
+    details: dict[str, Any] = {"dest": option.flag_name, "help": option.help.replace("%", "%%")}
+    if option.kind is bool and option.default:
+        parser.add_argument(f"--no-{flag}", action="store_false", **details)
+    elif option.kind is bool:
+        parser.add_argument(f"--{flag}", action="store_true", **details)
+    else:
+        details["metavar"] = option.metavar or (option.limits and "{}..{}".format(*option.limits))
+        details["help"] += f" (default {option.default})" if option.default else ""
+        parser.add_argument(
+            f"--{flag}", type=option.kind, choices=list(option.choices) or None, default=option.default, **details
+        )
+
+
+def _values(table: type[Table], arguments: Namespace) -> dict[str, Any]:
+    given = ((option, getattr(arguments, option.flag_name, option.default)) for option in table.options())
+    return {option.name: option.from_text(value) if isinstance(value, str) else value for option, value in given}

@@ -1,9 +1,11 @@
 """Find the pictures in a folder."""
 
+import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from ..base.errors import FreeMEFError
-from .formats import INPUT_SUFFIXES, RAW_SUFFIXES
+from .formats import INPUT_SUFFIXES, RAW_SUFFIXES, StrPath
 
 
 def pictures_in(folder: Path) -> list[Path]:
@@ -15,3 +17,9 @@ def pictures_in(folder: Path) -> list[Path]:
     found = [p for p in entries if p.suffix.lower() in INPUT_SUFFIXES and not p.name.startswith(".") and p.is_file()]
     raws = {path.stem.casefold() for path in found if path.suffix.lower() in RAW_SUFFIXES}
     return [path for path in found if path.suffix.lower() in RAW_SUFFIXES or path.stem.casefold() not in raws]
+
+
+def frames_named(names: Iterable[StrPath] | StrPath) -> tuple[list[Path], list[str]]:
+    """The files that one name or several stand for, and notices. A folder stands for its pictures."""
+    paths = [Path(names)] if isinstance(names, str | os.PathLike) else map(Path, names)
+    return [file for path in paths for file in (pictures_in(path) if path.is_dir() else [path])], []

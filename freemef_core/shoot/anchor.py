@@ -18,7 +18,7 @@ class Anchor:
     metering: Metering | None
 
     @classmethod
-    def of(cls, stack: ExposureStack, result: Result, look: Look) -> "Anchor":
+    def of(cls, stack: ExposureStack, result: Result, look: Look | None) -> "Anchor":
         response = None if stack.frames[0].is_calibrated else result.response
         return cls(response, exposure_stops(result.metadata), grade(result, look).metering)
 

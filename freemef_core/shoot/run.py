@@ -3,14 +3,13 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 from ..base.errors import FreeMEFError
 from ..base.progress import Progress, silent
 from ..device.compute import Compute, pick_device
 from ..files.atomic import writing
-from ..job import Job
+from ..pipeline import Pipeline
 from . import ledger
 from .anchor import Anchor
 from .plan import Plan
@@ -22,7 +21,7 @@ from .workers import run_here, run_on_cluster
 def fuse_shoot(
     plan: Plan,
     output: Path,
-    job: Job,
+    pipeline: Pipeline,
     suffixes: Sequence[str] = (".jpg",),
     *,
     overwrite: bool = False,
@@ -32,15 +31,19 @@ def fuse_shoot(
     on_outcome: Callable[[Outcome], object] = lambda outcome: None,
 ) -> Report:
     """A bracket that fails is reported, and the rest go on. One whose outputs are up to date is skipped."""
-    settings = _fingerprint(job)
+    settings = _fingerprint(pipeline)
     if scheduler is None:
-        Compute(pick_device(job.device), job.precision)  # a bad device is one error, not one for each bracket
+        Compute(
+            pick_device(pipeline.settings.device), pipeline.settings.precision
+        )  # a bad device is one error, not one for each bracket
     with writing(output):
         (output / ledger.STATE).mkdir(parents=True, exist_ok=True)
+    anchor = None
     if lock:
-        job, anchored_to = _locked(job, plan)
+        pipeline = pipeline.with_settings(reference="middle") if pipeline.settings.reference == "auto" else pipeline
+        anchor, anchored_to = _locked(pipeline, plan)
         settings += anchored_to
-    task = Task(job, settings, output, suffixes, overwrite)
+    task = Task(pipeline, settings, output, suffixes, overwrite, anchor)
     outcomes = {}
     running = (
         run_on_cluster(task, plan.brackets, progress, scheduler)
@@ -54,22 +57,21 @@ def fuse_shoot(
     return write_report(output, [outcomes[bracket.name] for bracket in plan.brackets], plan.singles)
 
 
-def _fingerprint(job: Job) -> str:
+def _fingerprint(pipeline: Pipeline) -> str:
     """Of the options that shape the picture. The model counts by its weights, and the device not at all."""
-    digest = hashlib.sha256(repr(replace(job, model="", device="")).encode())
-    for tensor in job.network.state_dict().values():
+    digest = hashlib.sha256(repr(pipeline.with_settings(model="", device="auto")).encode())
+    for tensor in pipeline.model.state_dict().values():
         digest.update(tensor.detach().cpu().contiguous().numpy().data)
     return digest.hexdigest()
 
 
-def _locked(job: Job, plan: Plan) -> tuple[Job, str]:
-    """The job held to the first bracket that fuses, and that bracket's checksum."""
-    job = replace(job, reference="middle" if job.reference == "auto" else job.reference)
+def _locked(pipeline: Pipeline, plan: Plan) -> tuple[Anchor | None, str]:
+    """The pipeline held to the first bracket that fuses, and that bracket's checksum."""
     for bracket in (bracket for bracket in plan.brackets if not bracket.fault):
         try:
-            stack = job.load(bracket.files)
-            anchor = Anchor.of(stack, job.fuse(stack, silent), job.look)
+            stack = pipeline.load(bracket.files)
+            anchor = Anchor.of(stack, pipeline.merge(stack), pipeline.look)
         except FreeMEFError:
             continue
-        return replace(job, anchor=anchor), ledger.checksum(bracket.files)
-    return job, ""
+        return anchor, ledger.checksum(bracket.files)
+    return None, ""

@@ -10,13 +10,13 @@ from pathlib import Path
 from PIL import Image
 
 from ..base.errors import FreeMEFError
-from ..base.progress import Progress, silent
+from ..base.progress import Progress, part, silent
 from ..files.atomic import replacing, writing
 from ..files.formats import check_targets
 from ..files.header import explained
-from ..job import Job
-from ..stages.tone import tone_map
+from ..pipeline import LOADED, MERGED, Pipeline
 from . import ledger
+from .anchor import Anchor
 from .plan import Bracket
 
 THUMBNAIL_SIDE = 360
@@ -44,11 +44,12 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Task:
-    job: Job
-    settings: str  # differs whenever the job would give another picture
+    pipeline: Pipeline
+    settings: str  # differs whenever the pipeline would give another picture
     output: Path
     suffixes: Sequence[str]
     overwrite: bool
+    anchor: Anchor | None
 
     def __call__(self, bracket: Bracket, progress: Progress = silent) -> Outcome:
         if bracket.fault:
@@ -74,8 +75,14 @@ class Task:
             # Named after the bracket, so that the next attempt clears what a killed one left.
             drafts = self.output / ledger.STATE / hashlib.sha256(ascii(bracket.name).encode()).hexdigest()[:16]
             try:
-                result = self.job.run(bracket.files, [drafts / target.name for target in missing], progress)
-                small = tone_map(result.shrunk(THUMBNAIL_SIDE), self.job.look, dtype="uint8", device="cpu")
+                progress(0)
+                stack = self.pipeline.load(bracket.files)
+                stack = self.anchor.calibrate(stack) if self.anchor else stack
+                result = self.pipeline.merge(stack, part(progress, LOADED, MERGED))
+                result = self.anchor.hold(result) if self.anchor else result
+                del stack
+                self.pipeline.save(result, [drafts / target.name for target in missing], part(progress, MERGED, 1))
+                small = self.pipeline.tone(result.shrunk(THUMBNAIL_SIDE), dtype="uint8")
                 with replacing(thumbnail_of(self.output, bracket.name)) as draft:
                     Image.fromarray(small).save(draft, "JPEG", quality=90)
                 facts = {"stops": [round(stop, 2) for stop in result.stops], "notices": list(result.notices)}

@@ -48,7 +48,8 @@ def run_on_cluster(
     except (OSError, ValueError, TypeError):
         raise FreeMEFError(f"No Dask scheduler answers at {scheduler}. Check the address.") from None
     with client:
-        task = replace(task, job=replace(task.job), output=task.output.absolute())  # each worker loads the model itself
+        # A fresh pipeline holds no loaded model, so each worker loads its own.
+        task = replace(task, pipeline=replace(task.pipeline), output=task.output.absolute())
         everywhere = [replace(bracket, files=[path.absolute() for path in bracket.files]) for bracket in brackets]
         pending = dict(zip(client.map(task, everywhere, pure=False), brackets, strict=True))
         for done, future in enumerate(distributed.as_completed(list(pending), loop=client.loop), 1):

@@ -9,12 +9,12 @@ import psutil
 import pytest
 from freemef_demo import visits
 from gradio_client import Client, handle_file
-from playwright.sync_api import expect
 from scenes import landscape, read
 from servers import serving, wait_for
 
 from freemef_core import fuse
 
+expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=60_000)
 
 
@@ -72,6 +72,17 @@ def test_uploads_fuse_and_download(visitor, studio, count):
     user.page.get_by_role("option", name="16-bit TIFF").click()
     user.press("Make the full-size file")
     assert np.abs(read(user.download(0)) / 257 - expected).max() < 0.1
+
+
+def test_fuse_waits_for_a_slow_upload(visitor, bracket):
+    user, held = visitor(), []
+    user.page.route("**/gradio_api/upload?*", lambda route: held.append(route))
+    user.upload(bracket)
+    wait_for(lambda: user.page.wait_for_timeout(50) or held)
+    expect(user.page.get_by_role("button", name="Fuse", exact=True)).to_be_disabled()
+    held[0].continue_()
+    user.press("Fuse")
+    assert user.picture().shape == (96, 128, 3)
 
 
 def test_the_sample_and_every_view_of_it(visitor, server):
@@ -143,11 +154,17 @@ def test_it_listens_on_loopback_alone(server):
 
 
 def test_a_server_path_cannot_be_named(server, bracket):
-    with httpx.Client(base_url=f"{server[0]}/gradio_api", trust_env=False, timeout=60) as client:
-        assert client.get(f"/file={bracket[0]}").status_code == 403
-        named = [{"path": str(path), "meta": {"_type": "gradio.FileData"}} for path in bracket]
+    def fused(paths):
+        named = [{"path": str(path), "meta": {"_type": "gradio.FileData"}} for path in paths]
         event = client.post("/call/fuse", json={"data": [named]}).json()["event_id"]
-        answer = client.get(f"/call/fuse/{event}").text
+        return client.get(f"/call/fuse/{event}").text
+
+    with httpx.Client(base_url=f"{server[0]}/gradio_api", trust_env=False, timeout=60) as client:
+        # The same request works for uploads, so only the paths can be why the other fails.
+        uploaded = client.post("/upload", files=[("files", (path.name, path.read_bytes())) for path in bracket]).json()
+        assert "fused.jpg" in fused(uploaded)
+        assert client.get(f"/file={bracket[0]}").status_code == 403
+        answer = fused(bracket)
     assert "event: error" in answer
     assert "fused.jpg" not in answer
 
@@ -168,7 +185,7 @@ def test_idle_and_surplus_visits_are_forgotten(monkeypatch):
     kept = visits.Visits()
     first = kept.of("first")
     assert kept.of("first") is first
-    for key in range(visits.MOST_VISITS):
+    for key in range(visits.MAX_VISITS):
         kept.of(str(key))
     assert kept.forget("first") is None
     monkeypatch.setattr(visits, "IDLE_SECONDS", 0)

@@ -1,6 +1,7 @@
 """The nodes and the workflows, in a real ComfyUI. Set COMFYUI_DIR to a checkout whose requirements are installed."""
 
 import base64
+import copy
 import json
 import os
 import shutil
@@ -13,12 +14,14 @@ from PIL import Image
 from scenes import Studio, expose, landscape, read, with_box, write_raw
 from servers import ROOT, wait_for
 
-from freemef_core import Look, fuse, fuse_linear, sample_paths
+from freemef_core import Look, fuse, fuse_linear, sample_paths, tone_map
 from freemef_core.files.exr import read_exr
 
 pytestmark = pytest.mark.skipif("COMFYUI_DIR" not in os.environ, reason="COMFYUI_DIR is not set")
 
 TEMPLATES = sorted(path.stem for path in (ROOT / "workflows").glob("*.json"))
+# Each holds a released workflow in both forms. They are never edited.
+RELEASED = sorted((ROOT / "tests" / "nodes" / "released").glob("*/*.json"))
 LOAD, ALIGN, RESTORE, TONE, SAVE = "12345"
 
 
@@ -73,7 +76,7 @@ def test_the_templates_are_listed_with_thumbnails(host):
 @pytest.mark.parametrize("name", TEMPLATES)
 def test_a_template_runs_in_the_editor_and_agrees_with_its_twin(host, editor, authors_checkpoint, name):
     editor.evaluate("graph => app.loadGraphData(graph)", workflow(name))
-    assert prompt_in(editor) == workflow(name, api=True)
+    assert prompt_in(editor) == host.with_defaults(workflow(name, api=True))
     if name == "The authors checkpoint":  # that network takes a quarter of a minute on the sample
         files = Studio(host.folder / "input").shoot(landscape(40, 56), prefix="small")
         editor.evaluate("names => app.graph.getNodeById(1).widgets[0].value = names", "\n".join(f.name for f in files))
@@ -84,6 +87,44 @@ def test_a_template_runs_in_the_editor_and_agrees_with_its_twin(host, editor, au
     assert run.error is None
     saved = host.folder / "output" / "FreeMEF" / "bright.jpg" if name == "Fuse a whole shoot" else run.files(SAVE)[0]
     assert np.abs(read(saved) / 255 - expected).mean() < (0.05 if name == "Generated images" else 0.02)
+
+
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: f"{path.parent.name} {path.stem}")
+def test_a_released_workflow_keeps_its_meaning_and_runs(host, editor, inputs, path):
+    released = json.loads(path.read_bytes())
+    editor.evaluate("graph => app.loadGraphData(graph)", released["editor"])
+    assert prompt_in(editor) == host.with_defaults(copy.deepcopy(released["api"]))
+    inputs.save("released/bright.jpg", expose(landscape(40, 56), 2))
+    inputs.shoot(landscape(40, 56), (-2, 0), prefix="released/")
+    for each in released["api"].values():  # a small bracket, since the templates' test runs the sample
+        if "folder" in each["inputs"] and "mask" not in path.stem:
+            each["inputs"]["folder"] = "released/"
+        if "output_folder" in each["inputs"]:
+            each["inputs"]["output_folder"] = "released"
+    run = host.run(released["api"])
+    assert run.error is None
+    assert "execution_success" in run.events
+
+
+def test_the_demos_workflow_puts_each_value_in_its_own_widget(editor):
+    from freemef_demo.workflow import WIDGETS, matching_workflow
+
+    numbers = [row for _, rows in WIDGETS.values() for row in rows if row.limits]
+    shown = {row.widget_name: row.limits[1] - row.step * (1 + i % 5) for i, row in enumerate(numbers)}
+    shown |= {"look": "filmic", "reference": "dark.jpg", "format": "PNG", "strip_metadata": True}
+    editor.evaluate("graph => app.loadGraphData(graph)", json.loads(matching_workflow(shown)))
+    sent = {name: value for each in prompt_in(editor).values() for name, value in each["inputs"].items()}
+    assert {name: sent[name] for name in shown} == pytest.approx(shown)
+
+
+def test_fuse_folder_takes_the_command_lines_options(host, inputs):
+    files = inputs.shoot(landscape(96, 128), prefix="options/room/")
+    prompt = workflow("Fuse a whole shoot", api=True)
+    prompt["1"]["inputs"] |= {"folder": "options/", "output_folder": "options", "formats": "png"}
+    prompt["1"]["inputs"] |= {"reference": "0.png", "stops": "-3 0 3", "align": False, "long_edge": 64, "depth": 16}
+    assert host.run(prompt).error is None
+    expected = tone_map(fuse_linear(files, reference="0.png", ev=[-3, 0, 3], align=False).shrunk(64))
+    assert np.abs(read(host.folder / "output" / "options" / "room.png") / 65535 - expected).max() < 0.002
 
 
 def test_a_saved_workflow_and_a_dropped_png_reload_unchanged(host, editor):
