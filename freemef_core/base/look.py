@@ -9,6 +9,7 @@ LOOKS = {
     "interior": "bright walls and clear windows",
     "filmic": "one soft curve for the whole picture, with no local work",
     "none": "the reference's exposure in plain sRGB; what is brighter clips",
+    "night": "dark skies and deep shadows, with lit things clear",
 }
 
 
@@ -17,8 +18,11 @@ class Metering:
     """All that a look adapts to the picture as a whole."""
 
     exposure: float  # in stops
-    brightest: float  # how many stops the brightest regions then lie above middle grey
+    median: float  # how many stops the median then lies above middle grey
+    brightest: float  # and the brightest regions
+    top: float  # the level that those are compressed to
     white: float  # the light that becomes pure white
+    black: float = 0  # the display value, in 0..1, that is taken down to black
 
 
 @dataclass(frozen=True)
@@ -37,3 +41,8 @@ class Look(Table):
     saturation: float = number(0, -1, 1, "Raise this for richer colour; -1 is black and white.")
     temperature: float = number(0, -1, 1, "Raise this for a warmer picture; lower it for a cooler one.")
     tint: float = number(0, -1, 1, "Raise this to remove a green cast; lower it to remove a magenta one.")
+    window_pull: float = number(0, 0, 1, "Raise this for a darker, clearer view through a room's windows.")
+    blacks: float = number(0, -1, 1, "Lower this for deeper blacks; raise it for a matte picture.")
+    whites: float = number(0, -1, 1, "Raise this for brighter whites; lower it to hold them back.")
+    clarity: float = number(0, -1, 1, "Raise this to bring out texture and clouds; lower it to soften them.")
+    strength: float = number(0, -1, 1, "Raise this to even out light and shade further; -1 leaves them as they were.")

@@ -11,10 +11,10 @@ from ..base.progress import Progress, silent
 from ..device.bands import over_bands
 from ..device.compute import Device, pick_device
 from ..device.memory import retrying
-from ..device.pixels import Palette
 from ..image.result import Result
 from ..tone.display import develop
 from ..tone.grade import grade
+from ..tone.output import OutputTable, pixel_type
 
 
 def tone_map(
@@ -32,19 +32,18 @@ def tone_map(
     With no `look`, use the result's own. With `keep_gamut`, the picture is in `result.profile` if there is one.
     With `rows`, it is only those rows of the whole.
     """
-    on = pick_device(device)
+    on, dtype = pick_device(device), pixel_type(dtype)
     steps = grade(result, look, result.profile if keep_gamut else None)
     if steps.texture is not None:
         steps = replace(steps, texture=steps.texture.to(on))
     top, bottom, _ = (rows or slice(None)).indices(result.size[0])
     picture = np.empty((bottom - top, result.size[1], 3), dtype)
-    table = (steps.table * np.iinfo(picture.dtype).max).round() if picture.dtype.kind == "u" else steps.table
-    palette = Palette(table.astype(dtype), on)
+    table = OutputTable(steps.table, dtype, on)
 
     def paint(band: slice) -> None:
         source = slice(top + band.start, top + band.stop)
         light = torch.from_numpy(result.linear[source]).to(on).permute(2, 0, 1)[None]
-        palette.paint(develop(light, steps, source, result.size[0])[0], picture[band])
+        table.write(develop(light, steps, source, result.size[0])[0], picture[band])
 
     retrying(lambda: over_bands(paint, (len(picture), result.size[1]), on, progress))
     return picture

@@ -3,7 +3,8 @@
 The copy has the same size whatever the picture's, so a preview and a full-size export get the same grade.
 """
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -13,116 +14,110 @@ from ..base.look import Look, Metering
 from ..image import srgb
 from ..image.metadata import Profile
 from ..image.result import Result
-from .grid import Grid, base_layer, never_reversing
-from .texture import texture_lines
+from .adjust import adjustment
+from .curve import Curve, smoothstep
+from .fusion import fused_gain
+from .grid import Grid
+from .metering import compression, meter
+from .styles import STYLES, Style
+from .texture import texture_gain
 
-BLACK = 2.0**-14  # added before taking logarithms
-TABLE_SIZE = 65_536
-
-
-@dataclass(frozen=True)
-class Style:
-    """Levels are in stops from the camera's middle grey."""
-
-    key: float  # the level that the scene's average is drawn to
-    adaptation: float  # how far it is drawn from the bracket's own middle, which keeps night dark and snow bright
-    highlights: float  # the most that bright regions are compressed
-    top: float  # the value, in 0..1, that the brightest regions are compressed to
-    shadows: float  # how much dark regions are compressed
-    texture: float  # how much contrast fine texture gets back
-    knee: float  # the value at which the shoulder starts
-    whitest: float  # the most light, over white, that the shoulder takes in
-
-
-STYLES = {
-    "natural": Style(key=0, adaptation=0.8, highlights=0.92, top=0.8, shadows=0.62, texture=0.3, knee=0.75, whitest=3),
-    "interior": Style(
-        key=0.7, adaptation=0.95, highlights=0.95, top=0.84, shadows=0.62, texture=0.3, knee=0.8, whitest=2
-    ),
-    "filmic": Style(key=-0.1, adaptation=0.75, highlights=0, top=1, shadows=0, texture=0, knee=0.35, whitest=32),
-    "none": Style(key=0, adaptation=0, highlights=0, top=1, shadows=0, texture=0, knee=1, whitest=1),
-}
+WORKING_PIXELS = 40_000
+MAX_WORKING_SIDE = 1000
+FIT_CELLS, FIT_STOPS = 0.8, 0.7  # the standard deviations with which the small picture's gain is put into the grid
+BLOWN_LEVELS = -1, -0.05  # stops from where the darkest frame clips, over which highlights are drawn to white
+TOE_POWER = 12  # keeps the black point away from the midtones
+TOE_DEPTH = 0.95  # just under 1, so that the deepest shadows keep some slope
+EXTRA_STRENGTH = 0.2  # the share that full strength adds to the compression; more would reverse broad tones
+MAX_PULL = 1.3  # a look's own window pull and the control's together
+PANORAMA_FLOOR = 1 / 256  # light under this is too noisy to compare
+MIN_PANORAMA_ASPECT = 1.99  # a sphere's is 2, and a cylinder's more
+MAX_SEAM = 2.5  # a panorama's edge columns differ by no more than this many times as much as other neighbours
 
 
 @dataclass(frozen=True, eq=False)
 class Grade:
-    """The steps from radiance to display values, in order."""
+    """The steps from light to display values. `display.develop` applies them."""
 
-    gain: Grid | None
+    look: Look
+    metering: Metering
+    curve: Curve
+    gain: Grid | None  # in stops, by exposed level; None where the whole picture gets `exposure` alone
+    texture: Tensor | None  # see `texture_gain`
+    scale: int  # the picture's size over the texture's
     colour: np.ndarray  # 3 x 3
-    knee: float  # the light at which the shoulder starts
-    white: float  # the light that the shoulder takes to 1
-    table: np.ndarray  # display values at `TABLE_SIZE` even steps of the square root of light
-    metering: Metering | None = None
-    texture: Tensor | None = None  # see `texture_lines`
-    scale: int = 1  # the picture's size over the texture's
+    table: np.ndarray  # see `Curve.table`
 
 
 def grade(result: Result, look: Look | str | None, profile: Profile | None = None) -> Grade:
     """The grade into a colour space; None is sRGB."""
     look = result.resolve(look)
-    name = str(look.name)
-    style, plain = STYLES[name], name == "none"
-    response = None if plain else result.response
-    colour = _colour_matrix(look)
-    table = _table(response, look.contrast)
+    style, is_plain = STYLES[str(look.name)], look.name == "none"
+    light, wraps = _working_copy(result), _is_full_panorama(result.miniature)
+    curve = Curve.of(None if is_plain else result.response, style.knee)
+    metering = result.metering or meter(light, result.stops, curve, style)
+    curve = replace(curve, white=metering.white)
+
+    gain, texture = None, None
+    if not is_plain or look.highlights or look.shadows or look.clarity or look.window_pull:
+        ceiling = math.inf if is_plain else curve.level_of(result.ceiling) + metering.exposure
+        gain = _gain(curve.levels_of(light) + metering.exposure, wraps, ceiling, metering, curve, style, look)
+    if style.texture:
+        texture = texture_gain(curve.levels_of(result.miniature) + metering.exposure, style.texture, wraps)
+
+    colour, table = _colour_matrix(look), curve.table(look)
     if profile is not None:
         colour = np.linalg.solve(profile.primaries, colour)
         table = np.interp(table, profile.curve, np.linspace(0, 1, len(profile.curve)))
-    if plain and not (look.exposure or look.highlights or look.shadows):
-        return Grade(None, colour, 1, 1, table)
-
-    small = result.miniature.clip(0)
-    level = np.log2(cv2.transform(small, np.array([srgb.LUMINANCE])).reshape(small.shape[:2]) + np.float32(BLACK))
-    grey, top, knee = _light_at(response, np.array([0.5, style.top, style.knee])).tolist()
-    grid = base_layer(level)
-    base, found = (levels - np.log2(grey).item() for levels in (grid.values, grid.at(level)))
-    fixed, headroom = result.metering, np.log2(top / grey).item()
-    exposure = fixed.exposure if fixed else 0 if plain else _exposure(found, result.stops, headroom, style)
-    brightest = fixed.brightest if fixed else float(np.percentile(_halves(found + exposure)[0], 99))
-    gain = exposure + _dodge_and_burn(base + exposure, brightest, headroom, style)
-    peaks = np.max(cv2.split(small), 0) * np.exp2(grid.holding(gain).at(level))
-    white = fixed.white if fixed else float(np.clip(np.percentile(peaks, 99.7), 1, style.whitest))
-    if not plain:
-        gain += _whitening(grid.levels - np.log2(result.ceiling), np.log2(white) - grid.levels - gain)
-    gain += _by_hand(base + gain, look)
-    gain = np.exp2(never_reversing(grid.holding(gain)).values)
-    metering, texture = (
-        Metering(exposure, brightest, white),
-        texture_lines(level, style.texture) if style.texture else None,
-    )
-    return Grade(grid.holding(gain), colour, knee, white, table, metering, texture, result.miniature_scale)
+    return Grade(look, metering, curve, gain, texture, result.miniature_scale, colour, table)
 
 
-def _exposure(base: np.ndarray, stops: tuple[float, ...], top: float, style: Style) -> float:
-    metered = (min(stops) + max(stops)) / 2
-    average = np.log2(np.mean(np.exp2(0.1 * np.minimum(base, np.percentile(base, 90))))) / 0.1
-    exposure = metered + style.adaptation * np.clip(style.key - average - metered, -4, 5)
-    # Paper, snow and fog have nothing brighter in them, and darkening them to the average would turn them grey.
-    return float(max(exposure, min(metered, top - np.percentile(base, 99))))
+def _gain(
+    levels: np.ndarray, wraps: bool, ceiling: float, metering: Metering, curve: Curve, style: Style, look: Look
+) -> Grid:
+    """All that a look adds to the metered exposure, in stops. `ceiling` is the level at which every frame clipped."""
+    grid = Grid.of(levels, wraps)
+    gain, prior = (compression(x, metering, style) for x in (levels, grid.levels))
+    if style.is_local:
+        gain = fused_gain(levels, gain, curve, grid)
+    strength = 1 + look.strength * (1 if look.strength < 0 else EXTRA_STRENGTH)
+    gain, prior = strength * gain, strength * prior
+    pull = min(style.window_pull + look.window_pull, MAX_PULL)
+    gain += adjustment(levels, levels + gain, grid, look, metering.median, pull)
+
+    grid = grid.favouring_flat(levels)
+    shown = grid.levels + grid.averaging(gain, FIT_CELLS, FIT_STOPS, prior).values
+    if metering.black:
+        shown += np.interp(shown, grid.levels[:, 0], _toe(grid.levels[:, 0], metering.black, curve))
+    if ceiling < math.inf:
+        # Flat grey where even the darkest frame clipped looks like a fault.
+        blown = smoothstep(grid.levels - ceiling, *BLOWN_LEVELS) ** 2
+        shown += blown * (curve.level_of(curve.white) - shown).clip(0)
+    return grid.holding(shown - grid.levels).never_reversing()
 
 
-def _dodge_and_burn(base: np.ndarray, brightest: float, top: float, style: Style) -> np.ndarray:
-    """Gain in stops. Highlights are compressed only as far as they must be to fit, so that whites stay white."""
-    above, below = _halves(base)
-    burn = min(max(brightest - top, 0) / max(brightest, 0.1), style.highlights)
-    return 2.5 * np.tanh(style.shadows * below / 2.5) - burn * above
+def _toe(levels: np.ndarray, black: float, curve: Curve) -> np.ndarray:
+    """The gain that takes the value `black` close to 0. It is a gain, so that shadows keep their colour."""
+    values = curve.values_at(levels)
+    fading = ((1 - values) / (1 - black)).clip(max=1) ** TOE_POWER
+    lowered = values - TOE_DEPTH * black * np.tanh(values / black) * fading
+    return curve.levels_at(lowered) - curve.levels_at(values)
 
 
-def _whitening(level: np.ndarray, shortfall: np.ndarray) -> np.ndarray:
-    """What even the darkest frame clipped, at `level` 0, is made white: flat grey there looks like a fault."""
-    return np.square(((level + 1) / 0.95).clip(0, 1)) * shortfall.clip(0)
+def _working_copy(result: Result) -> np.ndarray:
+    height, width = result.size
+    zoom = min(math.sqrt(WORKING_PIXELS / (height * width)), MAX_WORKING_SIDE / max(height, width))
+    size = max(1, round(width * zoom)), max(1, round(height * zoom))
+    return cv2.resize(result.miniature, size, interpolation=cv2.INTER_AREA).clip(0)
 
 
-def _by_hand(base: np.ndarray, look: Look) -> np.ndarray:
-    above, below = _halves(base)
-    return look.exposure + 1.5 * np.tanh(above / 2.5) * look.highlights + 2 * np.tanh(below / 3) * look.shadows
-
-
-def _halves(level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How far levels lie above and below middle grey, each easing in from 0."""
-    above, below = (np.hypot(level.clip(min=0), 0.5) - 0.5 for level in (level, -level))
-    return above, below
+def _is_full_panorama(light: np.ndarray) -> bool:
+    """Whether the right edge runs on into the left. The pixels tell, as many panoramas have no tag that says so."""
+    if light.shape[1] < max(4, MIN_PANORAMA_ASPECT * light.shape[0]):
+        return False
+    columns = np.log(light[:, [-2, -1, 0, 1]].clip(0) + PANORAMA_FLOOR)
+    before, seam, after = np.abs(np.diff(columns, axis=1)).mean((0, 2))
+    return bool(seam <= MAX_SEAM * max(before, after))
 
 
 def _colour_matrix(look: Look) -> np.ndarray:
@@ -130,15 +125,3 @@ def _colour_matrix(look: Look) -> np.ndarray:
     balance = np.exp2([0.5 * look.temperature, -0.3 * look.tint, -0.7 * look.temperature])
     mixing = (1 + look.saturation) * np.eye(3) - look.saturation * np.array(srgb.LUMINANCE)
     return mixing * balance / np.average(balance, weights=srgb.LUMINANCE)
-
-
-def _light_at(response: np.ndarray | None, values: np.ndarray) -> np.ndarray:
-    return srgb.decode(values) if response is None else np.interp(values, np.linspace(0, 1, len(response)), response)
-
-
-def _table(response: np.ndarray | None, contrast: float) -> np.ndarray:
-    """The camera's own curve, so that what the reference exposed well looks as the photographer saw it."""
-    values = srgb.encode(np.linspace(0, 1, TABLE_SIZE) ** 2)
-    if response is not None:
-        values = np.interp(values, srgb.encode(response), np.linspace(0, 1, len(response)))
-    return values + 0.8 * contrast * (values * values * (3 - 2 * values) - values)
