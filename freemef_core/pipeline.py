@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,9 @@ if TYPE_CHECKING:
 
 # How much of a run's time has passed after loading and after merging, and how much of merging is alignment.
 LOADED, MERGED, ALIGNED = 0.15, 0.85, 0.4
+_CURVE_POINTS = 0.1, 0.25, 0.5, 0.75, 0.9  # the pixel values at which the log shows the camera's curve
+
+Paths = Iterable[StrPath] | StrPath
 
 _DEVICE_LOCK = Lock()  # one bracket at a time has the cores or the GPU, while others are read and written
 
@@ -42,8 +46,9 @@ class Pipeline:
     """One set of options, to be run on any number of brackets and from any thread. It loads the model once."""
 
     settings: Settings = field(default_factory=Settings)
-    look: Look | None = None  # None for each result's own
+    look: Look = field(default_factory=Look)
     delivery: Delivery = field(default_factory=Delivery)
+    loaded_model: "Model | None" = None  # the model that the settings name, if the caller has it already
 
     def __post_init__(self) -> None:
         device = self.settings.device
@@ -54,21 +59,22 @@ class Pipeline:
     def model(self) -> "Model":
         from .models.storage import as_model
 
-        return as_model(self.settings.model)
+        return as_model(self.settings.model) if self.loaded_model is None else self.loaded_model
 
     def with_settings(self, **changes: Any) -> "Pipeline":
         return replace(self, settings=replace(self.settings, **changes))
 
-    def load(self, files: Sequence[StrPath]) -> "ExposureStack":
-        """Stage 1. With `align` off, every frame is kept."""
+    def load(self, paths: Paths) -> "ExposureStack":
+        """Stage 1, on a bracket's files or its folder. With `align` off, every frame is kept."""
         from .stages.load import load_exposure_stack
 
-        options = self.settings.values(LOAD)
+        (files, notices), options = frames_named(paths), self.settings.values(LOAD)
         options["keep_all"] = self.settings.keep_all or not self.settings.align
-        with _stage("Loading"), ThreadPoolExecutor(1) as pool:
-            stack = pool.submit(load_exposure_stack, files, **options)
+        with _stage("Loading", files), ThreadPoolExecutor(1) as pool:
+            loading = pool.submit(load_exposure_stack, files, **options)
             self.model  # noqa: B018 - the first time, importing PyTorch takes longer than decoding
-            return stack.result()
+            stack = loading.result()
+        return replace(stack, notices=(*notices, *stack.notices))
 
     def merge(self, stack: "ExposureStack", progress: Progress = silent) -> "Result":
         """Stages 2 and 3."""
@@ -77,22 +83,22 @@ class Pipeline:
 
         options = replace(self.settings, model=self.model).values(ALIGN)
         with _DEVICE_LOCK:
-            with _stage("Align + RSSM"):
+            with _stage("Align + RSSM", stack.sources):
                 fused = align_rssm(stack, **options, progress=part(progress, 0, ALIGNED))
             _log_decisions(fused.stack, fused.compute.device)
-            with _stage("Guided Restore"):
+            with _stage("Guided Restore", stack.sources):
                 return guided_restore(fused, **self.settings.values(RESTORE), progress=part(progress, ALIGNED, 1))
 
-    def fuse(self, files: Sequence[StrPath], progress: Progress = silent) -> "Result":
+    def fuse(self, paths: Paths, progress: Progress = silent) -> "Result":
         """Stages 1 to 3."""
         progress(0)
-        return self.merge(self.load(files), part(progress, LOADED / MERGED, 1))
+        return self.merge(self.load(paths), part(progress, LOADED / MERGED, 1))
 
     def tone(self, result: "Result", progress: Progress = silent, **options: Any) -> "np.ndarray":
         """Stage 4. `options` are for `tone_map`."""
         from .stages.tone import tone_map
 
-        with _DEVICE_LOCK, _stage("Tone mapping"):
+        with _DEVICE_LOCK, _stage("Tone mapping", result.sources):
             return tone_map(result, self.look, device=self.settings.device, progress=progress, **options)
 
     def save(self, result: "Result", targets: Sequence[StrPath], progress: Progress = silent) -> None:
@@ -100,23 +106,23 @@ class Pipeline:
         from .stages.save import save
 
         delivery = formats.Delivery(**asdict(self.delivery))
-        with _DEVICE_LOCK, _stage("Tone mapping and saving"):
+        with _DEVICE_LOCK, _stage("Tone mapping and saving", result.sources):
             save(result, *targets, look=self.look, delivery=delivery, device=self.settings.device, progress=progress)
 
-    def run(self, files: Sequence[StrPath], targets: Sequence[StrPath], progress: Progress = silent) -> "Result":
+    def run(self, paths: Paths, targets: Sequence[StrPath], progress: Progress = silent) -> "Result":
         """All of it, from files to files."""
-        result = self.fuse(files, part(progress, 0, MERGED))
+        result = self.fuse(paths, part(progress, 0, MERGED))
         self.save(result, targets, part(progress, MERGED, 1))
         return result
 
 
-def fuse_linear(paths: Iterable[StrPath] | StrPath, *, progress: Progress = silent, **options: Any) -> "Result":
+def fuse_linear(paths: Paths, *, progress: Progress = silent, **options: Any) -> "Result":
     """The first three stages, on a bracket's files or its folder. `options` are the rows of `Settings`."""
-    return _fused(Pipeline(Settings(**options)), paths, progress)
+    return Pipeline(Settings(**options)).fuse(paths, progress)
 
 
 def fuse(
-    paths: Iterable[StrPath] | StrPath,
+    paths: Paths,
     look: Look | str | None = None,
     *,
     dtype: "DTypeLike" = "float32",
@@ -127,36 +133,31 @@ def fuse(
 
     It holds floats in 0..1, or the full range of uint8 or uint16 if that is the `dtype`.
     """
-    pipeline = Pipeline(Settings(**options), Look(look) if isinstance(look, str) else look)
-    result = _fused(pipeline, paths, part(progress, 0, MERGED))
+    pipeline = Pipeline(Settings(**options), look if isinstance(look, Look) else Look(look))
+    result = pipeline.fuse(paths, part(progress, 0, MERGED))
     return pipeline.tone(result, part(progress, MERGED, 1), dtype=dtype)
 
 
-def _fused(pipeline: Pipeline, paths: Iterable[StrPath] | StrPath, progress: Progress) -> "Result":
-    files, notices = frames_named(paths)
-    result = pipeline.fuse(files, progress)
-    return replace(result, notices=(*notices, *result.notices))
-
-
 @contextmanager
-def _stage(name: str) -> Iterator[None]:
+def _stage(name: str, files: Sequence[Path]) -> Iterator[None]:
     """Log the stage's time, and report a lack of memory in one line."""
     started = time.perf_counter()
     with explaining_memory():
         yield
-    log.info("%s took %.2f s.", name, time.perf_counter() - started)
+    bracket = Path(*files[0].parts[-2:]) if files else "the images"  # a batch has two in hand at a time
+    log.info("%s took %.2f s for %s and its bracket.", name, time.perf_counter() - started, bracket)
 
 
 def _log_decisions(stack: "ExposureStack", device: object) -> None:
-    log.info("Device: %s", device)
-    log.info("Reference: %s", stack.frames[stack.reference].name)
-    for frame, stops in zip(stack.frames, stack.stops, strict=True):
-        log.info("Stops: %+.2f for %s", stops, frame.name)
-    source = "estimated from the pixels" if stack.stated_stops is None else "stated, by EXIF or by the option"
-    log.info("The stops are %s.", source)
-    frame = stack.frames[stack.reference]
-    curve = frame.table[1]  # the green channel's
-    points = ", ".join(
-        f"{value:.2f} is {curve[round(value * (len(curve) - 1))]:.4f}" for value in (0.1, 0.25, 0.5, 0.75)
-    )
-    log.info("Curve (%s), as light for pixel values: %s", "the file's own" if frame.is_calibrated else "fitted", points)
+    """In one message, so that those of two brackets do not mix."""
+    reference = stack.frames[stack.reference]
+    green = reference.table[1]
+    curve = ", ".join(f"{value} is {green[round(value * (len(green) - 1))]:.4f}" for value in _CURVE_POINTS)
+    stops = ", ".join(f"{frame.name} {stop:+.2f}" for frame, stop in zip(stack.frames, stack.stops, strict=True))
+    lines = [
+        f"Reference: {reference.name}",
+        f"Stops ({'from the pixels' if stack.stated_stops is None else 'stated by EXIF or the option'}): {stops}",
+        f"Curve, from pixel value to light: {curve}",
+        f"Device: {device}",
+    ]
+    log.info("\n".join(" ".join(line.split()) for line in lines))

@@ -28,6 +28,11 @@ def model_path(name: str) -> Path:
     return Path(folder_paths.get_full_path_or_raise(MODEL_FOLDER, name))
 
 
+def model_source(name: str) -> str | Path:
+    """What `load_model` takes."""
+    return name if name == BUNDLED else model_path(name)
+
+
 def model_fingerprint(name: str | None) -> str:
     return "" if name in (None, BUNDLED) else fingerprint([model_path(str(name))])
 

@@ -9,6 +9,7 @@ from freemef_core.base.look import Look
 from freemef_core.base.options import MASKING, Delivery, Settings
 from freemef_core.base.rows import from_widgets
 from freemef_core.files.formats import MOST_FRAMES, parse_formats
+from freemef_core.files.listing import unguarded
 from freemef_core.pipeline import Pipeline
 
 from . import folders, host, sockets
@@ -38,7 +39,7 @@ class FuseFolder(io.ComfyNode):
                 io.Combo.Input(
                     "folder",
                     options=folders.input_folders(),
-                    tooltip="A folder in ComfyUI's input folder, with loose files or a subfolder for each bracket.",
+                    tooltip="A folder in ComfyUI's input folder: a card, loose files, or a subfolder for each bracket.",
                 ),
                 io.String.Input("output_folder", default="FreeMEF", tooltip="A folder in ComfyUI's output folder."),
                 io.String.Input("formats", default="jpg", tooltip="Any of jpg, png, tif, exr and dng, with commas."),
@@ -94,20 +95,19 @@ class FuseFolder(io.ComfyNode):
             folders.in_output(output_folder.strip()),
             parse_formats(formats),
         )
-        if folder != folders.SAMPLE:
-            for path in (*source.glob("*"), *source.glob("*/*")):
-                folders.in_input(path)
+        guard = unguarded if folder == folders.SAMPLE else folders.in_input
         settings = from_widgets(SETTINGS, inputs)
-        plan, patcher = plan_shoot(source, output, group or None), host.managed_model(settings["model"])
+        plan, patcher = plan_shoot(source, output, group or None, guard), host.managed_model(settings["model"])
         host.make_ready(patcher, TYPICAL_SIZE)
-        settings.update(model=patcher.model, device=host.device())
+        settings.update(model=folders.model_source(settings["model"]), device=host.device())
         pipeline = Pipeline(
             Settings(**settings),
             Look(**from_widgets(Look.widgets(), inputs)),
             Delivery(**from_widgets(Delivery.options(), inputs)),
+            patcher.model,
         )
         report = fuse_shoot(
             plan, output, pipeline, suffixes, overwrite=overwrite, lock=lock, progress=host.progress_bar()
         )
-        sheet, lines = np.array(report.sheet), [outcome.line() for outcome in report.outcomes] + plan.single_lines()
+        sheet, lines = np.array(report.sheet), [outcome.line() for outcome in report.outcomes] + plan.unused_lines()
         return io.NodeOutput(host.as_batch(sheet), "\n".join(lines), ui=host.preview(sheet))

@@ -23,7 +23,7 @@ def device() -> torch.device:
 
 def managed_model(name: str) -> Any:
     """A network in the host's hands, which may move it off the device when it needs the room."""
-    return _managed(name if name == folders.BUNDLED else folders.model_path(name), folders.model_fingerprint(name))
+    return _managed(folders.model_source(name), folders.model_fingerprint(name))
 
 
 @lru_cache(maxsize=2)

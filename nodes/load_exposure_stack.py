@@ -1,5 +1,6 @@
 """The node for stage 1."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ from comfy_api.latest import io
 import freemef_core
 from freemef_core.base.options import LOAD, Settings
 from freemef_core.files.formats import INPUT_SUFFIXES
-from freemef_core.files.listing import pictures_in
+from freemef_core.files.listing import frames_named
 
 from . import folders, host, sockets
 from .widgets import Widgets
@@ -58,22 +59,23 @@ class LoadExposureStack(io.ComfyNode):
     def fingerprint_inputs(cls, files: str | None, folder: str | None, **_: Any) -> str | float:
         if files is None or folder is None:  # it comes over a link, so it is not known yet
             return float("nan")
-        return folders.fingerprint(_paths(files, folder))
+        return folders.fingerprint(_frames(files, folder)[0])
 
     @classmethod
     def execute(cls, files: str, folder: str, **inputs: Any) -> io.NodeOutput:
         from freemef_core.previews import as_shot, thumbnail_strip
 
-        stack = freemef_core.load_exposure_stack(_paths(files, folder), **WIDGETS.values(inputs))
+        paths, notices = _frames(files, folder)
+        stack = freemef_core.load_exposure_stack(paths, **WIDGETS.values(inputs))
+        stack = replace(stack, notices=(*notices, *stack.notices))
         previews = host.as_batch(*map(as_shot, stack.frames, stack.previews))
         return io.NodeOutput(stack, previews[stack.reference][None], previews, ui=host.preview(thumbnail_strip(stack)))
 
 
-def _paths(files: str, folder: str) -> list[Path]:
+def _frames(files: str, folder: str) -> tuple[list[Path], list[str]]:
+    """The files, and notices of the pictures that a folder holds besides."""
     if names := [name for line in files.splitlines() if (name := line.strip(' \t\xa0"\ufeff'))]:
-        return list(map(folders.in_input, names))
-    return (
-        freemef_core.sample_paths()
-        if folder == folders.SAMPLE
-        else list(map(folders.in_input, pictures_in(folders.in_input(folder))))
-    )
+        return list(map(folders.in_input, names)), []
+    if folder == folders.SAMPLE:
+        return freemef_core.sample_paths(), []
+    return frames_named(folders.in_input(folder), guard=folders.in_input)

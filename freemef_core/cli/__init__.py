@@ -2,14 +2,17 @@
 
 import argparse
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from .. import __version__
-from ..base.errors import FreeMEFError
+from ..base.errors import FreeMEFError, explaining_memory
 from . import batch, demo, evaluate, fuse, train
-from .terminal import say
+from .terminal import escape_what_cannot_be_encoded, messages, say
+
+INTERRUPTED = 130  # the exit status that shells give after Ctrl-C
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="freemef", description="Fuse exposures of one scene into one clean picture.")
     parser.add_argument("--version", action="version", version=f"freemef {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -17,12 +20,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
-    options = parser.parse_args(arguments)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    escape_what_cannot_be_encoded()
+    options = build_parser().parse_args(arguments)
     try:
-        options.run(options)
+        with messages(options.verbose) if "verbose" in options else nullcontext(), explaining_memory():
+            options.run(options)
     except FreeMEFError as error:
         say(f"freemef: {error}")
         return 1
     except KeyboardInterrupt:
-        return 130
+        return INTERRUPTED
     return 0

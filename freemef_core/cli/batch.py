@@ -1,4 +1,4 @@
-"""Fuse a whole shoot: each subfolder, and each bracket found among the loose files."""
+"""Fuse a whole shoot or card: each subfolder at any depth, and each bracket found among the loose files."""
 
 from argparse import ArgumentParser, Namespace
 from itertools import count
@@ -8,7 +8,7 @@ from ..base.errors import FreeMEFError
 from ..base.options import MASKING
 from ..files.formats import parse_formats
 from .shared import add_shared_arguments, pipeline_from
-from .terminal import printable, progress_bar, quiet_decoders, say
+from .terminal import printable, progress_bar, say
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -23,22 +23,21 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_shared_arguments(parser, without=MASKING)
 
 
-@quiet_decoders()
 def run(options: Namespace) -> None:
     pipeline, suffixes = pipeline_from(options), parse_formats(options.format)
     from ..shoot.plan import plan_shoot
 
     plan = plan_shoot(options.folder, options.output, options.group)
-    singles = plan.single_lines()
+    unused = plan.unused_lines()
     if options.dry_run:
         lines = [f"{b.name}: {b.fault or ', '.join(path.name for path in b.files)}" for b in plan.brackets]
-        print("\n".join(map(printable, lines + singles)))
+        print("\n".join(map(printable, lines + unused)))
         return
-    for line in singles:
+    for line in unused:
         say(line)
     if not plan.brackets:
         raise FreeMEFError(f"{options.folder} holds only single shots. Use --group N if they are brackets after all.")
-    from ..shoot.report import FOLDER
+    from ..shoot.folders import REPORT
     from ..shoot.run import fuse_shoot
 
     numbers = count(1)
@@ -54,6 +53,6 @@ def run(options: Namespace) -> None:
             progress=progress,
             on_outcome=lambda outcome: say(f"[{next(numbers)}/{len(plan.brackets)}] {outcome.line()}"),
         )
-    say(f"The contact sheet and the report are in {options.output / FOLDER}.")
+    say(f"The contact sheet and the report are in {options.output / REPORT}.")
     if report.failures:
         raise FreeMEFError(f"{len(report.failures)} of {len(plan.brackets)} brackets failed.")

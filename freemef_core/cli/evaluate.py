@@ -4,10 +4,12 @@ import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from .terminal import printable, quiet_decoders
+from .shared import add_verbose
+from .terminal import printable
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    add_verbose(parser)
     add = parser.add_argument
     add("results", type=Path, metavar="RESULTS", help="a folder of results")
     add("targets", type=Path, metavar="TARGETS", help="a folder with a target for each; the extensions may differ")
@@ -15,7 +17,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--json", action="store_true", help="print one object, whose psnr and ssim are the means")
 
 
-@quiet_decoders()
 def run(options: Namespace) -> None:
     from ..training.evaluation import evaluate
 

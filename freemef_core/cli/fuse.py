@@ -1,14 +1,15 @@
 """Fuse one bracket."""
 
+import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..base.errors import FreeMEFError
 from ..files.formats import check_targets
-from ..files.listing import pictures_in
+from ..files.listing import frames_named
 from ..sample import sample_paths
 from .shared import add_shared_arguments, pipeline_from
-from .terminal import progress_bar, quiet_decoders, say
+from .terminal import progress_bar, say
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,22 +28,21 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_shared_arguments(parser)
 
 
-@quiet_decoders()
 def run(options: Namespace) -> None:
     if options.sample == bool(options.files):
         raise FreeMEFError("Give either the files to fuse or --sample.")
-    files = sample_paths() if options.sample else [path for name in options.files for path in _expand(name)]
     pipeline = pipeline_from(options)
+    names = sample_paths() if options.sample else [path for name in options.files for path in _matches(name)]
+    files, passed_over = frames_named(names)
     mask = pipeline.settings.mask
     check_targets(options.output, [*files, mask] if mask else files, options.overwrite)
     with progress_bar() as progress:
-        for notice in pipeline.run(files, options.output, progress).notices:
+        for notice in (*passed_over, *pipeline.run(files, options.output, progress).notices):
             say(notice)
 
 
-def _expand(name: str) -> list[Path]:
-    """A file, a folder's pictures, or a wildcard's matches, since Windows shells pass those on unexpanded."""
+def _matches(name: str) -> list[Path]:
+    """A path, or a wildcard's matches, since Windows shells pass those on unexpanded."""
     path = Path(name)
-    if path.is_dir():
-        return pictures_in(path)
-    return [path] if path.exists() or "**" in path.name else sorted(path.parent.glob(path.name)) or [path]
+    is_wildcard = not os.path.lexists(path) and "**" not in path.name and any(sign in path.name for sign in "*?[")
+    return (is_wildcard and sorted(path.parent.glob(path.name))) or [path]

@@ -16,11 +16,14 @@ def add_device(parser: ArgumentParser) -> None:
     _add(parser, next(option for option in Settings.options() if option.name == "device"))
 
 
+def add_verbose(parser: ArgumentParser) -> None:
+    advice = "show what was decided, each stage's time, and libraries' own messages"
+    parser.add_argument("-v", "--verbose", action="store_true", help=advice)
+
+
 def add_shared_arguments(parser: ArgumentParser, without: Container[str] = ()) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace outputs that exist")
-    parser.add_argument(
-        "-v", "--verbose", action="store_true", help="show what was decided, the times, and libraries' own messages"
-    )
+    add_verbose(parser)
     parser.epilog = "Join a list that starts with a minus sign to its option, as in --ev=-2,0,2."
     for title, table in _GROUPS.items():
         group = parser.add_argument_group(title)

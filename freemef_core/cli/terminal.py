@@ -1,15 +1,18 @@
 """Messages and progress, on standard error."""
 
+import io
 import logging
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager, nullcontext, redirect_stderr
 from pathlib import Path
 
 from tqdm import tqdm
 
 from ..base.progress import Progress
+
+ALMOST_DONE = 0.999  # rounding must not carry the bar past its end
 
 
 def printable(line: str) -> str:
@@ -22,14 +25,40 @@ def say(message: str) -> None:
     tqdm.write(printable(message), sys.stderr)
 
 
+def escape_what_cannot_be_encoded() -> None:
+    """On Windows, piped output has a legacy encoding that lacks most of the characters in file names."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+class _Saying(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        for line in self.format(record).split("\n"):
+            say(line)
+
+
 @contextmanager
-def quiet_decoders() -> Iterator[None]:
-    """Decoders print their own account of a bad file, some from C. Ours says all that the user needs."""
-    for name in ("imagecodecs", "tifffile", "PIL"):
-        logging.getLogger(name).setLevel(logging.CRITICAL)
+def messages(verbose: bool) -> Iterator[None]:
+    """Show FreeMEF's warnings. If `verbose`, also show its decisions and all that libraries have to say."""
+    root, ours, handler = logging.getLogger(), logging.getLogger("freemef_core"), _Saying()
+    if not verbose:
+        handler.addFilter(logging.Filter(ours.name))
+    ours.setLevel(logging.INFO if verbose else logging.WARNING)
+    root.addHandler(handler)
+    try:
+        with nullcontext() if verbose else _quiet_decoders():
+            yield
+    finally:
+        root.removeHandler(handler)
+        ours.setLevel(logging.NOTSET)
+
+
+@contextmanager
+def _quiet_decoders() -> Iterator[None]:
+    """Decoders print their own account of a bad file from C. Our message says all that the user needs."""
     sys.stderr.flush()
     with (
-        os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace") as real,
+        os.fdopen(os.dup(2), "w", buffering=1, encoding=sys.stderr.encoding, errors="backslashreplace") as real,
         Path(os.devnull).open("w") as nowhere,
     ):
         os.dup2(nowhere.fileno(), 2)
@@ -46,6 +75,6 @@ def progress_bar() -> Iterator[Progress]:
     with tqdm(total=1.0, bar_format="{l_bar}{bar}| {elapsed}<{remaining}", leave=False, disable=None) as bar:
 
         def advance(done: float) -> None:
-            bar.update(min(done, 0.999) - bar.n)
+            bar.update(min(done, ALMOST_DONE) - bar.n)
 
         yield advance

@@ -1,53 +1,130 @@
-"""Find the brackets in a folder: one to each subfolder, and any number among its loose files."""
+"""Find the brackets of a shoot.
+
+The files in the shoot's own folder, and in a card's folders, are grouped. Any other folder is taken as the user's
+word that it holds one bracket, unless it clearly holds more.
+"""
 
 import re
+import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..base.errors import FreeMEFError
-from ..files.listing import pictures_in
+from ..files.listing import Guard, PassedOver, unguarded
 from ..files.read import THREADS
+from .folders import Folder, folders_of
 from .grouping import group
-from .ledger import STATE
+from .ledger import MAX_NAME_BYTES, short_name
+from .several import are_several
 from .shots import Shot, look_at
+
+CARD = "DCIM"  # cameras and phones keep their folders of pictures in it (the DCF standard)
+MAX_UNQUESTIONED = 3  # a folder of so few frames cannot hold two brackets
+MAX_STEM_BYTES = MAX_NAME_BYTES - len(".jpeg")
 
 
 @dataclass(frozen=True)
 class Bracket:
-    name: str
+    name: str  # of its results, less the suffix
     files: Sequence[Path]
     fault: str = ""  # why it cannot be fused, when that is known already
 
 
 @dataclass(frozen=True)
 class Plan:
+    """Every picture below `root` is in a bracket, is a single shot, or is passed over."""
+
+    root: Path
     brackets: list[Bracket] = field(default_factory=list)
     singles: list[Path] = field(default_factory=list)
+    passed_over: list[PassedOver] = field(default_factory=list)
 
-    def single_lines(self) -> list[str]:
-        return [f"{path.name}: a single shot, left alone." for path in self.singles]
+    def name_of(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+    def unused_lines(self) -> list[str]:
+        singles = [f"{self.name_of(path)}: a single shot, left alone." for path in self.singles]
+        return singles + [each.line(self.root) for each in self.passed_over if not each.is_routine]
 
 
-def plan_shoot(folder: Path, output: Path, count: int | None = None) -> Plan:
-    """With a `count`, loose files are taken that many at a time, in the order of their names."""
+def plan_shoot(root: Path, output: Path, count: int | None = None, guard: Guard = unguarded) -> Plan:
+    """With a `count`, files that are to be grouped are taken that many at a time, in the order of their names."""
     if count is not None and count < 1:
         raise FreeMEFError(f"A bracket cannot have {count} frames. Use 1 or more.")
-    loose = _in_shooting_order(pictures_in(folder))
-    if output.resolve() == folder.resolve():
-        raise FreeMEFError(f"Results cannot go into {folder} beside the frames. Choose another folder.")
-    # A folder of earlier results is no bracket.
-    inner = [
-        p for p in sorted(folder.iterdir()) if p.is_dir() and not p.name.startswith(".") and not (p / STATE).exists()
-    ]
-    if any(path.resolve() == output.resolve() and pictures_in(path) for path in inner):
-        raise FreeMEFError(f"{output} is one of the brackets. Choose another folder for the results.")
-    plan = _found(loose) if count is None else _counted(loose, count)
-    brackets = [*(bracket for bracket in map(_subfolder, inner) if bracket.files or bracket.fault), *plan.brackets]
-    if not brackets and not plan.singles:
-        raise FreeMEFError(f"{folder} holds no pictures, loose or in subfolders. Give the folder of a shoot.")
-    return Plan(_named_apart(brackets), plan.singles)
+    folders = folders_of(root, output, guard)
+    plan = Plan(root, passed_over=[each for folder in folders for each in folder.listing.passed_over])
+    cards: dict[Path, list[Path]] = defaultdict(list)  # a bracket may run on into a card's next folder
+    # Earlier brackets keep their names in a clash, so the shallow ones come first.
+    for folder in sorted(folders, key=lambda folder: abs(len(folder.path.relative_to(root).parts) - 1)):
+        files = _in_shooting_order(folder.listing.frames)
+        if folder.fault:
+            plan.brackets.append(Bracket(_name(root, folder.path), [], folder.fault))
+        elif folder.path != root and CARD in (folder.path.name.upper(), folder.path.absolute().parent.name.upper()):
+            cards[folder.path.parent] += files
+        elif files:
+            _add_folder(plan, folder, files, count)
+    for files in cards.values():
+        _add_groups(plan, _counted(files, count) if count else _found(files), folders)
+    if not plan.brackets and not plan.singles:
+        raise FreeMEFError(" ".join([f"{root} holds no frames.", *plan.unused_lines()[:1], "Give a shoot's folder."]))
+    return replace(plan, brackets=_named_apart(plan.brackets))
+
+
+@dataclass(frozen=True)
+class _Groups:
+    files: list[list[Path]]  # of each bracket
+    singles: list[Path] = field(default_factory=list)
+    faults: dict[Path, str] = field(default_factory=dict)  # of the files that cannot be read
+    are_several: bool = True  # whether they clearly are more than one bracket
+
+
+def _add_folder(plan: Plan, folder: Folder, files: list[Path], count: int | None) -> None:
+    if folder.path == plan.root:
+        _add_groups(plan, _counted(files, count) if count else _found(files))
+    elif len(files) > MAX_UNQUESTIONED and (groups := _found(files)).are_several:
+        _add_groups(plan, _counted(files, count) if count else groups)
+    else:
+        plan.brackets.append(Bracket(_name(plan.root, folder.path), files))
+
+
+def _add_groups(plan: Plan, groups: _Groups, folders: Sequence[Folder] = ()) -> None:
+    """A bracket is named after its first shot, or after the subfolder among `folders` that holds just it."""
+    whole = {frozenset(each.listing.frames): each.path for each in folders if each.path.parent == plan.root}
+    for files in groups.files:
+        plan.brackets.append(Bracket(_name(plan.root, whole.get(frozenset(files), files[0].with_suffix(""))), files))
+    for path, fault in groups.faults.items():
+        plan.brackets.append(Bracket(_name(plan.root, path.with_suffix("")), [path], fault))
+    plan.singles.extend(groups.singles)
+
+
+def _found(files: list[Path]) -> _Groups:
+    def look(path: Path) -> Shot | str:
+        try:
+            return look_at(path)
+        except FreeMEFError as error:
+            return str(error)
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        seen = dict(zip(files, pool.map(look, files), strict=True))
+    groups = group([shot for shot in seen.values() if isinstance(shot, Shot)])
+    return _Groups(
+        [[shot.path for shot in shots] for shots in groups if len(shots) > 1],
+        [shots[0].path for shots in groups if len(shots) == 1],
+        {path: fault for path, fault in seen.items() if isinstance(fault, str)},
+        are_several(groups),
+    )
+
+
+def _counted(files: list[Path], count: int) -> _Groups:
+    if len(files) % count:
+        raise FreeMEFError(
+            f"The {len(files)} pictures in {files[0].parent} do not make "
+            f"whole brackets of {count}. Move the odd ones elsewhere."
+        )
+    return _Groups([files[i : i + count] for i in range(0, len(files), count)])
 
 
 def _in_shooting_order(files: list[Path]) -> list[Path]:
@@ -55,45 +132,19 @@ def _in_shooting_order(files: list[Path]) -> list[Path]:
     return sorted(files, key=lambda path: re.sub(r"[0-9]+", lambda run: run[0].zfill(20), path.name.casefold()))
 
 
-def _subfolder(folder: Path) -> Bracket:
-    try:
-        files = _in_shooting_order(pictures_in(folder))
-    except FreeMEFError as error:
-        return Bracket(folder.name, [], str(error))
-    if len(files) > 3 and (found := sum(not bracket.fault for bracket in _found(files).brackets)) > 1:
-        advice = "Point the batch at that folder, or use `freemef fuse` to make them one picture."
-        return Bracket(folder.name, files, f"{folder} holds {found} brackets. {advice}")
-    return Bracket(folder.name, files)
-
-
-def _found(files: list[Path]) -> Plan:
-    def look(path: Path) -> Shot | Bracket:
-        try:
-            return look_at(path)
-        except FreeMEFError as error:
-            return Bracket(path.stem, [path], str(error))
-
-    with ThreadPoolExecutor(THREADS) as pool:
-        seen = list(pool.map(look, files))
-    groups = [[shot.path for shot in shots] for shots in group([shot for shot in seen if isinstance(shot, Shot)])]
-    brackets = [Bracket(paths[0].stem, paths) for paths in groups if len(paths) > 1]
-    unreadable = [found for found in seen if isinstance(found, Bracket)]
-    return Plan(brackets + unreadable, [paths[0] for paths in groups if len(paths) == 1])
-
-
-def _counted(files: list[Path], count: int) -> Plan:
-    if len(files) % count:
-        raise FreeMEFError(f"{len(files)} pictures do not make whole brackets of {count}. Move the odd ones elsewhere.")
-    return Plan([Bracket(files[i].stem, files[i : i + count]) for i in range(0, len(files), count)])
+def _name(root: Path, path: Path) -> str:
+    """The path below the root, joined with hyphens."""
+    *above, last = path.relative_to(root).parts
+    return "-".join([*(part for part in above if part.upper() != CARD), last])
 
 
 def _named_apart(brackets: list[Bracket]) -> list[Bracket]:
-    """Most disks take names that differ only in case for one file."""
+    """Most disks take names that differ only in case, or in how an accent is encoded, for one file."""
     taken, named = set(), []
     for bracket in brackets:
-        name, number = bracket.name, 1
-        while name.casefold() in taken:
-            name = f"{bracket.name}-{(number := number + 1)}"
-        taken.add(name.casefold())
+        name, number = short_name(bracket.name, limit=MAX_STEM_BYTES), 1
+        while (key := unicodedata.normalize("NFD", name).casefold()) in taken:
+            name = short_name(bracket.name, f"-{(number := number + 1)}", MAX_STEM_BYTES)
+        taken.add(key)
         named.append(replace(bracket, name=name))
     return named

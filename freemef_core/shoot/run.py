@@ -1,18 +1,21 @@
 """Fuse every bracket of a plan."""
 
-import hashlib
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 
 from ..base.errors import FreeMEFError
 from ..base.progress import Progress, silent
-from ..device.compute import Compute, pick_device
-from ..files.atomic import writing
+from ..device.compute import pick_device
+from ..files.exif import exposure_stops
+from ..files.header import read_header
+from ..image.frame import ExposureStack
+from ..image.result import Result
 from ..pipeline import Pipeline
-from . import ledger
+from . import format1, ledger
 from .anchor import Anchor
-from .plan import Plan
+from .plan import Bracket, Plan
+from .recipe import run_recipe
 from .report import Report, write_report
 from .task import Outcome, Task
 from .workers import run_here, run_on_cluster
@@ -31,47 +34,49 @@ def fuse_shoot(
     on_outcome: Callable[[Outcome], object] = lambda outcome: None,
 ) -> Report:
     """A bracket that fails is reported, and the rest go on. One whose outputs are up to date is skipped."""
-    settings = _fingerprint(pipeline)
+    pipeline.model  # noqa: B018 - a bad model or device is one error, not one for each bracket
     if scheduler is None:
-        Compute(
-            pick_device(pipeline.settings.device), pipeline.settings.precision
-        )  # a bad device is one error, not one for each bracket
-    with writing(output):
-        (output / ledger.STATE).mkdir(parents=True, exist_ok=True)
-    anchor = None
-    if lock:
-        pipeline = pipeline.with_settings(reference="middle") if pipeline.settings.reference == "auto" else pipeline
-        anchor, anchored_to = _locked(pipeline, plan)
-        settings += anchored_to
-    task = Task(pipeline, settings, output, suffixes, overwrite, anchor)
-    outcomes = {}
-    running = (
-        run_on_cluster(task, plan.brackets, progress, scheduler)
-        if scheduler
-        else run_here(task, plan.brackets, progress)
-    )
-    with closing(running):
-        for outcome in running:
-            outcomes[outcome.name] = outcome
-            on_outcome(outcome)
-    return write_report(output, [outcomes[bracket.name] for bracket in plan.brackets], plan.singles)
+        pick_device(pipeline.settings.device)
+    with ledger.claimed(output):
+        # "auto" might choose another frame in each bracket.
+        is_auto = lock and pipeline.settings.reference == "auto"
+        fusing = pipeline.with_settings(reference="middle") if is_auto else pipeline
+        anchor, first = _anchor(fusing, plan.brackets) if lock else (None, ())
+        recipe, starts = run_recipe(fusing, first), format1.starts_of_recipes(pipeline, first)
+        task = Task(fusing, anchor, recipe, starts, output, suffixes, overwrite)
+        running = (
+            run_on_cluster(task, plan.brackets, progress, scheduler)
+            if scheduler
+            else run_here(task, plan.brackets, progress)
+        )
+        outcomes = {}
+        with closing(running):
+            for outcome in running:
+                outcomes[outcome.name] = outcome
+                on_outcome(outcome)
+        return write_report(output, [outcomes[bracket.name] for bracket in plan.brackets], plan)
 
 
-def _fingerprint(pipeline: Pipeline) -> str:
-    """Of the options that shape the picture. The model counts by its weights, and the device not at all."""
-    digest = hashlib.sha256(repr(pipeline.with_settings(model="", device="auto")).encode())
-    for tensor in pipeline.model.state_dict().values():
-        digest.update(tensor.detach().cpu().contiguous().numpy().data)
-    return digest.hexdigest()
+def _anchor(pipeline: Pipeline, brackets: Sequence[Bracket]) -> tuple[Anchor | None, Sequence[Path]]:
+    """The anchor of the first bracket that fuses, and that bracket's files."""
+
+    def fused(candidates: Iterable[Bracket], anchor: Anchor | None) -> Iterator[tuple[Bracket, ExposureStack, Result]]:
+        for bracket in (bracket for bracket in candidates if not bracket.fault):
+            with suppress(FreeMEFError):  # its own turn will report it
+                stack = pipeline.load(bracket.files)
+                stack = anchor.calibrate(stack) if anchor else stack
+                yield bracket, stack, pipeline.merge(stack)
+
+    for first, stack, result in fused(brackets, None):
+        anchor = Anchor.of(stack, result, pipeline.look)
+        if anchor.exposure is None and (tagged := next(fused(filter(_has_tags, brackets), anchor), None)):
+            anchor = anchor.with_exposure_from(*tagged[1:])
+        return anchor, first.files
+    return None, ()
 
 
-def _locked(pipeline: Pipeline, plan: Plan) -> tuple[Anchor | None, str]:
-    """The pipeline held to the first bracket that fuses, and that bracket's checksum."""
-    for bracket in (bracket for bracket in plan.brackets if not bracket.fault):
-        try:
-            stack = pipeline.load(bracket.files)
-            anchor = Anchor.of(stack, pipeline.merge(stack), pipeline.look)
-        except FreeMEFError:
-            continue
-        return anchor, ledger.checksum(bracket.files)
-    return None, ""
+def _has_tags(bracket: Bracket) -> bool:
+    try:
+        return any(exposure_stops(read_header(path).metadata) is not None for path in bracket.files)
+    except FreeMEFError:
+        return False

@@ -1,29 +1,32 @@
 """The work on one bracket of a shoot, wherever it runs."""
 
-import hashlib
-import shutil
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 
-from ..base.errors import FreeMEFError
+from ..base.errors import FreeMEFError, explaining_memory
 from ..base.progress import Progress, part, silent
-from ..files.atomic import replacing, writing
+from ..files.atomic import replacing
 from ..files.formats import check_targets
-from ..files.header import explained
+from ..image.result import Result
 from ..pipeline import LOADED, MERGED, Pipeline
-from . import ledger
+from . import format1, ledger
 from .anchor import Anchor
 from .plan import Bracket
+from .recipe import ALGORITHM, Recipe, frame_checksums, output_recipe
 
 THUMBNAIL_SIDE = 360
+THUMBNAIL_QUALITY = 90
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """One bracket's entry in the report."""
+
     name: str
     status: str  # "fused", "skipped" or "failed"
     files: list[str]
@@ -38,63 +41,76 @@ class Outcome:
         return cls(bracket.name, "failed", [path.name for path in bracket.files], error=error)
 
     def line(self) -> str:
-        verdict = {"fused": "done.", "skipped": "already done.", "failed": f"failed. {self.error}"}[self.status]
-        return " ".join([f"{self.name}: {verdict}", *self.notices])
+        ending = {"fused": "done.", "skipped": "already done.", "failed": f"failed. {self.error}"}[self.status]
+        return " ".join([f"{self.name}: {ending}", *self.notices])
 
 
 @dataclass(frozen=True)
 class Task:
+    """Call it with a bracket. It makes the outputs that are missing, and turns bad input into a failed outcome."""
+
     pipeline: Pipeline
-    settings: str  # differs whenever the pipeline would give another picture
+    anchor: Anchor | None
+    recipe: Recipe  # the part that the run's outputs share
+    format1_starts: Sequence[str]  # the same, as records of format 1 hold it
     output: Path
     suffixes: Sequence[str]
     overwrite: bool
-    anchor: Anchor | None
 
     def __call__(self, bracket: Bracket, progress: Progress = silent) -> Outcome:
         if bracket.fault:
             return Outcome.failure(bracket, bracket.fault)
         try:
-            return self._fuse(bracket, progress)
+            with explaining_memory():
+                return self._complete(bracket, progress)
         except FreeMEFError as error:
             return Outcome.failure(bracket, str(error))
-        except MemoryError:
-            return Outcome.failure(bracket, "There is not enough memory for it. Use fewer or smaller frames.")
 
-    def _fuse(self, bracket: Bracket, progress: Progress) -> Outcome:
-        started, recipe = time.monotonic(), self.settings
-        for path in bracket.files:
-            with explained(path):
-                recipe = ledger.checksum([path], salt=recipe)
-        targets = [self.output / (bracket.name + suffix) for suffix in self.suffixes]
-        recalled = [ledger.recall(target, recipe) for target in targets]
-        missing = [target for target, facts in zip(targets, recalled, strict=True) if facts is None]
-        facts = recalled[0] or {}
-        if missing:
-            check_targets(missing, bracket.files, self.overwrite)
-            # Named after the bracket, so that the next attempt clears what a killed one left.
-            drafts = self.output / ledger.STATE / hashlib.sha256(ascii(bracket.name).encode()).hexdigest()[:16]
-            try:
-                progress(0)
-                stack = self.pipeline.load(bracket.files)
-                stack = self.anchor.calibrate(stack) if self.anchor else stack
-                result = self.pipeline.merge(stack, part(progress, LOADED, MERGED))
-                result = self.anchor.hold(result) if self.anchor else result
-                del stack
-                self.pipeline.save(result, [drafts / target.name for target in missing], part(progress, MERGED, 1))
-                small = self.pipeline.tone(result.shrunk(THUMBNAIL_SIDE), dtype="uint8")
-                with replacing(thumbnail_of(self.output, bracket.name)) as draft:
-                    Image.fromarray(small).save(draft, "JPEG", quality=90)
-                facts = {"stops": [round(stop, 2) for stop in result.stops], "notices": list(result.notices)}
-                for target in missing:
-                    with writing(target):
-                        ledger.enter(drafts / target.name, target, recipe, facts)
-            finally:
-                shutil.rmtree(drafts, ignore_errors=True)
-        files, outputs = ([path.name for path in paths] for paths in (bracket.files, targets))
-        seconds = round(time.monotonic() - started, 2)
-        return Outcome(bracket.name, "fused" if missing else "skipped", files, outputs, seconds=seconds, **facts)
+    def _complete(self, bracket: Bracket, progress: Progress) -> Outcome:
+        started, frames = time.monotonic(), frame_checksums(bracket.files)
+        recipes = {self.output / (bracket.name + s): output_recipe(self.recipe, frames, s) for s in self.suffixes}
+        kept = {target: record for target in recipes if (record := self._kept(target, recipes[target], bracket))}
+        missing = {target: recipe for target, recipe in recipes.items() if target not in kept}
+        facts = self._make(bracket, missing, progress) if missing else next(iter(kept.values())).facts
+        notices = list(facts["notices"])
+        if older := [target.name for target, record in kept.items() if record.algorithm < ALGORITHM]:
+            notices.append(f"Kept as an older version of FreeMEF made it: {', '.join(older)}. --overwrite remakes it.")
+        return Outcome(
+            bracket.name,
+            "fused" if missing else "skipped",
+            [path.name for path in bracket.files],
+            [target.name for target in recipes],
+            stops=facts["stops"],
+            notices=notices,
+            seconds=round(time.monotonic() - started, 2),
+        )
 
+    def _kept(self, target: Path, recipe: Recipe, bracket: Bracket) -> ledger.Record | None:
+        """The target's record, if the target is finished and is to stay."""
+        record = ledger.recall(target)
+        if record is None or (self.overwrite and record.algorithm != ALGORITHM):
+            return None
+        if record.format == 1:
+            return record if format1.is_recipe(record.recipe, self.format1_starts, bracket.files) else None
+        return record if record.recipe == recipe else None
 
-def thumbnail_of(output: Path, name: str) -> Path:
-    return output / ledger.STATE / "thumbnails" / f"{name}.thumbnail"
+    def _make(self, bracket: Bracket, recipes: dict[Path, Recipe], progress: Progress) -> dict[str, Any]:
+        """Fuse the bracket into these targets. Gives the facts that are recorded with them."""
+        check_targets(recipes, bracket.files, self.overwrite)
+        result = self._fuse(bracket, progress)
+        facts = {"stops": [round(stop, 2) for stop in result.stops], "notices": list(result.notices)}
+        with ledger.drafts_folder(self.output) as drafts:
+            self.pipeline.save(result, [drafts / target.name for target in recipes], part(progress, MERGED, 1))
+            small = self.pipeline.tone(result.shrunk(THUMBNAIL_SIDE), dtype="uint8")
+            with replacing(ledger.thumbnail_of(self.output, bracket.name)) as draft:
+                Image.fromarray(small).save(draft, "JPEG", quality=THUMBNAIL_QUALITY)
+            for target, recipe in recipes.items():
+                ledger.enter(drafts / target.name, target, recipe, ALGORITHM, facts)
+        return facts
+
+    def _fuse(self, bracket: Bracket, progress: Progress) -> Result:
+        if self.anchor is None:
+            return self.pipeline.fuse(bracket.files, part(progress, 0, MERGED))
+        progress(0)
+        stack = self.anchor.calibrate(self.pipeline.load(bracket.files))
+        return self.anchor.hold(stack, self.pipeline.merge(stack, part(progress, LOADED, MERGED)))

@@ -49,7 +49,7 @@ def run_on_cluster(
         raise FreeMEFError(f"No Dask scheduler answers at {scheduler}. Check the address.") from None
     with client:
         # A fresh pipeline holds no loaded model, so each worker loads its own.
-        task = replace(task, pipeline=replace(task.pipeline), output=task.output.absolute())
+        task = replace(task, pipeline=replace(task.pipeline, loaded_model=None), output=task.output.absolute())
         everywhere = [replace(bracket, files=[path.absolute() for path in bracket.files]) for bracket in brackets]
         pending = dict(zip(client.map(task, everywhere, pure=False), brackets, strict=True))
         for done, future in enumerate(distributed.as_completed(list(pending), loop=client.loop), 1):

@@ -1,17 +1,22 @@
 """`freemef fuse`, and what it says about bad input."""
 
 import errno
+import logging
+import os
+import re
 import struct
 import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
 from scenes import expose, landscape, read
 
-from freemef_core import Result, fuse, fuse_linear, save
+from freemef_core import Result, fuse, fuse_linear, load_exposure_stack, sample_paths, save
+from freemef_core.stages import load
 from freemef_core.stages import save as saving
 
 
@@ -37,7 +42,39 @@ def test_several_outputs_hold_what_python_gives(freemef, bracket, tmp_path):
 
 def test_the_sample_fuses(freemef, tmp_path):
     assert freemef("fuse", "--sample", "-o", tmp_path / "a.jpg") == (0, "")
-    assert 90 < read(tmp_path / "a.jpg").mean() < 160
+    fused, (middle,) = read(tmp_path / "a.jpg"), (read(path) for path in sample_paths() if path.stem == "middle")
+    assert np.corrcoef(fused.ravel(), middle.ravel())[0, 1] > 0.85
+    # What the middle frame clips has detail again, which that frame alone could not give.
+    freemef("fuse", sample_paths()[0].with_name("middle.jpg"), "-o", tmp_path / "alone.jpg")
+    clipped = cv2.erode((middle.min(2) > 250).view(np.uint8), np.ones((9, 9))) > 0
+    assert clipped.sum() > 1000
+    assert fused[clipped].std(0).mean() > 3 * read(tmp_path / "alone.jpg")[clipped].std(0).mean() + 3
+
+
+def test_verbose_shows_what_was_decided_and_what_libraries_wrote(freemef, bracket, tmp_path, monkeypatch):
+    def talkative(*arguments, **options):
+        os.write(2, b"a decoder's remark\n")
+        logging.getLogger("tifffile").warning("a library's warning")
+        return load_exposure_stack(*arguments, **options)
+
+    monkeypatch.setattr(load, "load_exposure_stack", talkative)
+    arguments = "fuse", *bracket, "--reference=middle", "--device=cpu", "--overwrite", "-o", tmp_path / "a.jpg"
+    status, said = freemef(*arguments, "--verbose")
+    assert status == 0
+    for words in ("Reference: frame1.png", "frame0.png -2.0", "0.5 is 0.2", "Device: cpu", "remark", "warning"):
+        assert words in said
+    assert len(re.findall(r"took \d+\.\d+ s", said)) == 4
+    assert freemef(*arguments) == (0, "")
+
+
+def test_piped_output_survives_a_legacy_encoding(studio):
+    studio.shoot(landscape(32, 48), prefix="shoot/庭 é/")
+    command = [sys.executable, "-m", "freemef_core", "batch", "-o", studio.folder / "out", "--dry-run"]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run([*command, studio.folder / "shoot"], capture_output=True, env=environment, check=True)
+    assert done.stdout.decode("cp1252").startswith("\\u5ead é: 0.png")
+    failed = subprocess.run([*command, studio.folder / "庭é"], capture_output=True, env=environment)
+    assert "\\u5eadé cannot be listed" in failed.stderr.decode("cp1252")
 
 
 def test_help_imports_nothing_heavy():

@@ -4,8 +4,8 @@ import sys
 import threading
 import time
 
-import distributed
 import numpy as np
+import OpenEXR
 import pytest
 from scenes import expose, exposure_tags, landscape, read, with_box
 
@@ -48,13 +48,11 @@ def test_a_dry_run_prints_the_grouping_and_writes_nothing(shoot, out, capsys):
     assert not out.exists()
 
 
-def test_bad_brackets_are_reported_and_the_rest_go_on(freemef, studio, shoot, out):
+def test_bad_brackets_are_reported_and_the_rest_go_on(freemef, shoot, out):
     (shoot / "hall" / "1.png").write_bytes(b"")
-    studio.shoot(landscape(96, 128), (0, -2, 2) * 2, prefix="shoot/day/")
     status, said = freemef("batch", shoot, "-o", out)
     assert status == 1
     assert "1.png is empty" in said
-    assert "holds 2 brackets. Point the batch at that folder" in said
     assert sorted(path.stem for path in out.glob("*.jpg")) == ["kitchen 1.5", "庭"]
 
 
@@ -102,7 +100,7 @@ def test_the_same_command_finishes_after_a_kill(freemef, studio, out):
     assert freemef(*arguments)[0] == 0
     assert "fused" in statuses(out).values()
     assert [read(path).shape for path in out.glob("*.png")] == [(96, 128, 3)] * 10
-    assert sorted(path.name for path in (out / ledger.STATE).iterdir()) == ["records", "thumbnails"]
+    assert sorted(path.name for path in (out / ledger.STATE).iterdir() if path.is_dir()) == ["records", "thumbnails"]
 
 
 def test_lock_gives_one_wall_one_brightness(freemef, studio, out):
@@ -119,7 +117,33 @@ def test_lock_gives_one_wall_one_brightness(freemef, studio, out):
     assert difference("--overwrite") > 15
 
 
+def locked_tiles(freemef, studio, out, views, untagged):
+    """Fuse two tiles that were metered a stop apart. Gives their linear pictures and what was said."""
+    for name, view, metered in zip("ab", views, (0, 1), strict=True):
+        stops = [metered + step for step in (-2, 0, 2)]
+        tags = [None if f"{name}{i}" in untagged else stop for i, stop in enumerate(stops)]
+        studio.shoot(view, stops, tags, prefix=f"tiles/{name}/")
+    status, said = freemef("batch", studio.folder / "tiles", "-o", out, "--format=exr", "--lock")
+    assert status == 0
+    return [np.asarray(OpenEXR.File(str(out / f"{name}.exr")).channels()["RGB"].pixels) for name in "ab"], said
+
+
+@pytest.mark.parametrize("untagged", ["b1", "b0 b1 b2", "a0 a1 a2"])
+def test_lock_matches_a_bracket_without_tags_by_its_overlap(freemef, studio, out, untagged):
+    wall = landscape(240, 480, low=-4, high=-1)
+    (left, right), _ = locked_tiles(freemef, studio, out, [wall[:, :320], wall[:, 160:]], untagged)
+    assert np.median(right[:, :160] / left[:, 160:]) == pytest.approx(1, abs=0.06)
+
+
+@pytest.mark.parametrize("name", "ab")
+def test_lock_names_a_bracket_that_it_cannot_match(freemef, studio, out, name):
+    views = [landscape(240, 320, seed, low=-4, high=-1) for seed in (1, 2)]
+    _, said = locked_tiles(freemef, studio, out, views, f"{name}0 {name}1 {name}2")
+    assert [f"] {name}: done" in line for line in said.splitlines() if "not locked" in line] == [True]
+
+
 def test_a_cluster_finishes_when_a_worker_is_killed(freemef, studio, out):
+    import distributed
     import psutil
 
     folder = many(studio, 10)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL.ExifTags import IFD, Base
 from scenes import expose, exposure_tags, landscape, moved, write_raw
 
 from freemef_core.shoot.plan import plan_shoot
@@ -81,3 +82,60 @@ def test_pairs_count_as_raw_and_sidecars_and_hidden_files_not_at_all(studio):
 def test_a_count_can_be_forced(studio):
     first, second = shoot(studio, [(0, THREE), (0, THREE)], None, first=8)
     assert found(studio, count=6) == [first + second]
+
+
+def on_card(studio, shots):
+    """Each shot is its view, the stops that the view gets, the stops that its tags state, and further tags."""
+    paths = []
+    for i, (view, stops, stated, more) in enumerate(shots):
+        exif = exposure_tags(stated, 2 * i)
+        exif[IFD.Exif].update(more)
+        paths.append(studio.save(f"IMG_{i}.jpg", expose(view, stops, seed=i), exif=exif))
+    return paths
+
+
+def automatic(biases, metered=0, writes_bias=True):
+    tags = ({Base.ExposureMode: 2, Base.ExposureBiasValue: float(bias * writes_bias)} for bias in biases)
+    return [(SCENES[0], metered + bias, metered + bias, more) for bias, more in zip(biases, tags, strict=True)]
+
+
+@pytest.mark.parametrize(
+    ("whole", "begun", "metered", "writes_bias"),
+    [(THREE, 2, 0.67, True), ((-2, 0, 2), 2, -1, True), (FIVE, 3, 1, True), (THREE, 1, 1, True), (THREE, 2, 0, False)],
+)
+def test_an_aborted_bracket_is_left_alone(studio, whole, begun, metered, writes_bias):
+    single = SCENES[0], 0.33, 0.33, {Base.ExposureMode: 0}
+    paths = on_card(
+        studio, [single, *automatic(whole[:begun], metered, writes_bias), *automatic(whole, 0, writes_bias)]
+    )
+    assert found(studio) == [*([path] for path in paths[: 1 + begun]), paths[1 + begun :]]
+
+
+def test_a_short_automatic_bracket_before_a_longer_one_is_whole(studio):
+    paths = on_card(studio, [*automatic(THREE), *automatic((0, -2, 2, -4, 4))])
+    assert found(studio) == [paths[:3], paths[3:]]
+
+
+HAZE = [np.broadcast_to(np.geomspace(0.1, 0.1 * k, 96)[:, None, None], (96, 128, 3)) for k in (2, 3)]
+
+
+@pytest.mark.parametrize(
+    "shots",
+    [
+        [(HAZE[0], 0, 3, {}), (HAZE[1], 1.5, 0, {})],
+        [(HAZE[0], 0, 0, {Base.FocalLength: 24.0}), (HAZE[1], 2, 2, {Base.FocalLength: 70.0})],
+    ],
+    ids=["the shorter exposure is the brighter", "the lens was zoomed"],
+)
+def test_featureless_views_are_told_apart_by_their_tags(studio, shots):
+    paths = on_card(studio, shots)
+    assert found(studio) == [[path] for path in paths]
+
+
+def test_orientation_tags_may_differ_within_a_bracket_but_not_hide_another_view(studio):
+    paths = []
+    for i, (scene, stops, orientation) in enumerate([(0, 0, 1), (0, -2, 6), (0, 2, 3), (1, 1, 8)]):
+        exif = exposure_tags(stops, i)
+        exif[Base.Orientation] = orientation
+        paths.append(studio.save(f"IMG_{i}.jpg", expose(SCENES[scene], stops), exif=exif))
+    assert found(studio) == [paths[:3], paths[3:]]
