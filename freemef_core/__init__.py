@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .base.errors import FreeMEFError as FreeMEFError
     from .base.look import Look as Look
-    from .files.formats import Delivery as Delivery
+    from .base.options import Delivery as Delivery
     from .image.frame import ExposureStack as ExposureStack
     from .image.result import Result as Result
     from .models.storage import load_model as load_model
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
-    "Delivery": "files.formats",
+    "Delivery": "base.options",
     "ExposureStack": "image.frame",
     "FreeMEFError": "base.errors",
     "Fused": "stages.align",

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from threading import Lock
@@ -18,7 +18,6 @@ from .base.errors import FreeMEFError, explaining_memory
 from .base.look import Look
 from .base.options import ALIGN, DEVICES, LOAD, RESTORE, Delivery, Settings
 from .base.progress import Progress, part, silent
-from .files import formats
 from .files.formats import StrPath
 from .files.listing import frames_named
 
@@ -105,9 +104,10 @@ class Pipeline:
         """Stage 4, and the files."""
         from .stages.save import save
 
-        delivery = formats.Delivery(**asdict(self.delivery))
         with _DEVICE_LOCK, _stage("Tone mapping and saving", result.sources):
-            save(result, *targets, look=self.look, delivery=delivery, device=self.settings.device, progress=progress)
+            save(
+                result, *targets, look=self.look, delivery=self.delivery, device=self.settings.device, progress=progress
+            )
 
     def run(self, paths: Paths, targets: Sequence[StrPath], progress: Progress = silent) -> "Result":
         """All of it, from files to files."""

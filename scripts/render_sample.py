@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 from PIL import Image
 from PIL.ExifTags import IFD, Base
+from PIL.TiffImagePlugin import IFDRational
 
 import freemef_core.sample
 from freemef_core.files.exr import read_exr
@@ -21,7 +22,7 @@ from freemef_core.training.render import Shot, render
 from freemef_core.training.scene import Scene
 
 MARGIN = 24
-SHUTTERS = {-3: 1 / 500, 0: 1 / 60, 2: 1 / 15}
+SHUTTERS = {-3: IFDRational(1, 500), 0: IFDRational(1, 60), 2: IFDRational(1, 15)}
 
 
 def beach_ball() -> np.ndarray:
@@ -50,7 +51,7 @@ def main(source: Path) -> None:
     for name, pixels, shutter in zip(("dark", "middle", "bright"), rendered.frames, SHUTTERS.values(), strict=True):
         exif = Image.Exif()
         exif[Base.ImageDescription] = "Rendered for FreeMEF from a CC0 HDR scene by Greg Zaal"
-        exif[IFD.Exif] = {Base.ExposureTime: shutter, Base.FNumber: 8.0, Base.ISOSpeedRatings: 100}
+        exif[IFD.Exif] = {Base.ExposureTime: shutter, Base.FNumber: IFDRational(8), Base.ISOSpeedRatings: 100}
         Image.fromarray(pixels).save(Path(freemef_core.sample.__file__).with_name(f"{name}.jpg"), quality=92, exif=exif)
 
 

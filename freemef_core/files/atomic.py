@@ -1,5 +1,6 @@
 """Write a file whole or not at all."""
 
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,15 +9,21 @@ from pathlib import Path
 from ..base.errors import FreeMEFError
 
 
+def destination(path: Path) -> Path:
+    """Where writing to `path` lands. `new/../a.jpg` names no file while `new` is missing, and yet lands on `a.jpg`."""
+    return Path(os.path.realpath(path.parent), path.name)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A draft to write to, which takes `path`'s place only once it is complete. Folders are made as needed."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
     with writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
+        place = destination(path)
+        draft = place.with_name(f".{uuid.uuid4().hex}.part")
+        place.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft
-            draft.replace(path)
+            draft.replace(place)
         finally:
             draft.unlink(missing_ok=True)
 

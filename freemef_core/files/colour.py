@@ -3,19 +3,25 @@
 import io
 from collections.abc import Sequence
 from functools import lru_cache
+from pathlib import Path
 
 import imagecodecs
 import numpy as np
 from PIL import ImageCms
 
+from ..base.errors import FreeMEFError
 from ..image import srgb
 from ..image.metadata import Profile
 
 RAMP = np.linspace(0, 1, 65_536, dtype=np.float32)
 D65 = 0.3127, 0.329
-# By their numbers in ITU-T H.273.
+REC709 = 0.64, 0.33, 0.3, 0.6, 0.15, 0.06  # x and y of red, green and blue
+
+# Transfer functions, and the primaries of Rec.2020 and Display P3, by their numbers in ITU-T H.273.
+_LINEAR, _PQ, _HLG = 8, 16, 18
 _CODED_PRIMARIES = {9: (0.708, 0.292, 0.17, 0.797, 0.131, 0.046), 12: (0.68, 0.32, 0.265, 0.69, 0.15, 0.06)}
-_REC709 = 0.64, 0.33, 0.3, 0.6, 0.15, 0.06
+_MAX_GREY_TINT = 1 / 255  # greys that come out more coloured than this have a curve for each channel
+_MATRIX_ROUNDING = 5e-3  # how far the sRGB profiles of different makers are from each other
 
 
 def srgb_icc() -> bytes:
@@ -26,10 +32,14 @@ def adobe_rgb() -> bytes:
     return _undated(imagecodecs.cms_profile("adobergb"))
 
 
-def coded_profile(primaries: int, linear: bool) -> bytes | None:
+def coded_profile(path: Path, primaries: int, transfer: int) -> bytes | None:
+    """The profile for a file whose colours are given by their numbers in ITU-T H.273. None stands for sRGB."""
+    if transfer in (_PQ, _HLG):
+        raise FreeMEFError(f"{path.name} is coded for HDR screens (PQ or HLG). Use its RAW, or export it as a TIFF.")
+    linear = transfer == _LINEAR
     if primaries not in _CODED_PRIMARIES and not linear:
         return None
-    return make_profile(_CODED_PRIMARIES.get(primaries, _REC709), D65, 1 if linear else None)
+    return make_profile(_CODED_PRIMARIES.get(primaries, REC709), D65, 1 if linear else None)
 
 
 def make_profile(primaries: Sequence[float], white: Sequence[float], gamma: float | None) -> bytes:
@@ -49,11 +59,13 @@ def simple_profile(icc: bytes) -> Profile | None:
     if not is_grey and (colorants is None or b"A2B0" in icc):
         return None
     greys = to_srgb(np.repeat(RAMP[None, :, None], 1 if is_grey else 3, 2), icc)[0]
-    if np.ptp(greys, axis=1).max() > 0.004:
+    if np.ptp(greys, axis=1).max() > _MAX_GREY_TINT:
         return None
     primaries = np.eye(3) if colorants is None else np.linalg.solve(_colorants(srgb_icc()), colorants)  # type: ignore[arg-type]
     return Profile(
-        icc, np.eye(3) if np.allclose(primaries, np.eye(3), atol=5e-3) else primaries, greys[:, 1].clip(0, 1)
+        icc,
+        np.eye(3) if np.allclose(primaries, np.eye(3), atol=_MATRIX_ROUNDING) else primaries,
+        greys[:, 1].clip(0, 1),
     )
 
 

@@ -1,90 +1,67 @@
-"""Write JPEG, plain or as Ultra HDR: the picture, then a gain map for HDR screens, in one multi-picture file."""
+"""Read and write JPEG."""
 
 import io
-import struct
+import re
 from dataclasses import replace
-from typing import IO, Any
+from pathlib import Path
+from typing import IO
 
+import imagecodecs
 import numpy as np
-from PIL import Image
+import simplejpeg  # type: ignore[import-untyped]
 from PIL.ExifTags import Base
+from PIL.JpegImagePlugin import JpegImageFile
 from PIL.TiffTags import SHORT, UNDEFINED
 
-from ..image.metadata import Metadata
-from ..tone.gain_map import OFFSET, GainMap
-from . import xmp
-from .tags import tiff_structure
+from . import ultra_hdr
+from .decode import Decoded
+from .header import Header
+from .output import Output
+from .tags import Tags, tiff_structure
 
-_XMP_LIMIT = 65_500
-_ISO = b"urn:iso:std:iso:ts:21496:-1\0" + bytes(4)
-_SPACES = {"rdf": xmp.RDF, "hdrgm": "http://ns.adobe.com/hdr-gain-map/1.0/"}
-_CONTAINER = "http://ns.google.com/photos/1.0/container/"
-
-
-def write_jpeg(
-    file: IO[bytes], pixels: np.ndarray, metadata: Metadata, icc: bytes, quality: int, gain_map: GainMap | None
-) -> None:
-    second = b"" if gain_map is None else _gain_map_jpeg(gain_map)
-    first = _encoded(
-        pixels,
-        quality=quality,
-        subsampling="4:4:4",
-        icc_profile=icc,
-        exif=_exif(metadata),
-        xmp=xmp.carried(metadata.xmp, limit=_XMP_LIMIT, description=_directory(len(second)) if second else ""),
-        extra=_segment(_ISO) + _index(0, 0, 0) if second else b"",
-    )
-    if second:
-        blank = _index(0, 0, 0)
-        first = first.replace(blank, _index(len(first), len(second), len(first) - first.index(blank) - 8), 1)
-    file.writelines([first, second])
+_END_MARKER = b"\xff\xd9"
+_EMPTY_SECTOR = bytes(512)
+# libjpeg's warnings that mean lost pixels. Its others, such as for padding, are met in good files from many cameras.
+_LOSS = re.compile(
+    r"[Pp]remature end|bad \w+ code|instead of RST|progression"
+    r"|\d{3} extraneous bytes before marker 0x(d[0-7a]|c4)"  # much is left over before a restart or the next scan
+)
 
 
-def _exif(metadata: Metadata) -> bytes:
-    if not metadata.exif:
-        return b""
+def read_header(file: IO[bytes], path: Path) -> Header:
+    # `Image.open` has a limit on size that is lower than ours and shared by the whole process.
+    image = JpegImageFile(file)
+    tags = Tags(image.info.get("exif") or b"")
+    return Header.of_tags(path, "JPEG", image.size, tags, image.info.get("xmp"), image.info.get("icc_profile"))
+
+
+def decode(header: Header) -> Decoded:
+    """libjpeg only warns of missing data, and fills in grey. simplejpeg is the binding that passes its warnings on."""
+    data = header.path.read_bytes()
+    image = JpegImageFile(file := io.BytesIO(data))
+    first_scan = file.tell()  # past any thumbnail's end marker
+    if (end := data.find(_END_MARKER, first_scan)) < 0:
+        raise OSError("it is cut short")
+    try:
+        pixels = simplejpeg.decode_jpeg(data, "CMYK" if image.mode == "CMYK" else "RGB", strict=True)
+    except ValueError as warning:
+        # Zeros alone prove nothing: with optimised tables, a flat area is coded as zeros too.
+        if _LOSS.search(str(warning)) or _EMPTY_SECTOR in data[first_scan:end].rstrip(b"\0"):
+            raise OSError("part of its picture is missing") from warning
+        return Decoded(np.array(image)) if image.mode == "CMYK" else Decoded.of(imagecodecs.jpeg8_decode(data))
+    return Decoded(~pixels if image.mode == "CMYK" else pixels)  # inks are stored inverted
+
+
+def read_draft(data: bytes, side: int) -> np.ndarray:
+    """A JPEG's RGB pixels at up to an eighth of its size, but no smaller than `side`."""
+    image = JpegImageFile(io.BytesIO(data))
+    image.draft("RGB", (side, side))
+    return np.array(image.convert("RGB"))
+
+
+def write(path: Path, output: Output) -> None:
+    metadata = output.metadata
     described = replace(metadata, exif={**metadata.exif, Base.ComponentsConfiguration: (UNDEFINED, b"\1\2\3\0")})
-    return b"Exif\0\0" + tiff_structure(described, {Base.YCbCrPositioning: (SHORT, 1)})
-
-
-def _encoded(pixels: np.ndarray, **options: Any) -> bytes:
-    Image.fromarray(pixels).save(buffer := io.BytesIO(), "JPEG", **options)
-    return buffer.getvalue()
-
-
-def _segment(payload: bytes) -> bytes:
-    return b"\xff\xe2" + struct.pack(">H", len(payload) + 2) + payload
-
-
-def _index(first_length: int, second_length: int, second_offset: int) -> bytes:
-    """The multi-picture index (CIPA DC-007). The offset counts from its own TIFF header."""
-    tags = struct.pack(">H HHI4s HHII HHII I", 3, 0xB000, 7, 4, b"0100", 0xB001, 4, 1, 2, 0xB002, 7, 32, 50, 0)
-    entries = struct.pack(">III4x III4x", 0x030000, first_length, 0, 0, second_length, second_offset)
-    return _segment(b"MPF\0MM\0*\0\0\0\x08" + tags + entries)
-
-
-def _directory(gain_map_length: int) -> str:
-    spaces = xmp.attributes("xmlns", {**_SPACES, "Container": _CONTAINER, "Item": _CONTAINER + "item/"})
-    items = "".join(
-        '<rdf:li rdf:parseType="Resource">'
-        f'<Container:Item {xmp.attributes("Item", item)} Item:Mime="image/jpeg"/></rdf:li>'
-        for item in ({"Semantic": "Primary"}, {"Semantic": "GainMap", "Length": str(gain_map_length)})
-    )
-    return (
-        f'<rdf:Description rdf:about="" {spaces} hdrgm:Version="1.0">'
-        f"<Container:Directory><rdf:Seq>{items}</rdf:Seq></Container:Directory></rdf:Description>"
-    )
-
-
-def _gain_map_jpeg(gain_map: GainMap) -> bytes:
-    """Described twice: in XMP for Android and Chrome, and as ISO 21496-1 for Apple's systems."""
-    stops = round(gain_map.stops, 4)
-    values = {"Version": "1.0", "GainMapMin": 0, "GainMapMax": stops, "Gamma": 1, "OffsetSDR": OFFSET}
-    values |= {"OffsetHDR": OFFSET, "HDRCapacityMin": 0, "HDRCapacityMax": stops, "BaseRenditionIsHDR": "False"}
-    description = (
-        f'<rdf:Description rdf:about="" {xmp.attributes("xmlns", _SPACES)} {xmp.attributes("hdrgm", values)}/>'
-    )
-    fractions = b"".join(struct.pack(">II", round(v * 10**6), 10**6) for v in (0, stops, 0, stops, 1, OFFSET, OFFSET))
-    in_base_colours = b"\x40"
-    packet = xmp.carried(b"", description=description)
-    return _encoded(gain_map.codes, quality=90, xmp=packet, extra=_segment(_ISO + in_base_colours + fractions))
+    exif = b"Exif\0\0" + tiff_structure(described, {Base.YCbCrPositioning: (SHORT, 1)})
+    options = {"quality": output.quality, "subsampling": "4:4:4", "icc_profile": output.icc, "exif": exif}
+    path.write_bytes(ultra_hdr.encode(output.pixels, output.gain_map, metadata.xmp, **options))

@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+from PIL.ExifTags import Base
+
 from ..base.errors import FreeMEFError
-from .header import read_software
-from .tags import SOFTWARE
+from .header import explained, read_header, recognise
+from .tags import SOFTWARE, Tags
 
 
 def made_by_freemef(path: Path) -> bool:
@@ -14,6 +16,10 @@ def made_by_freemef(path: Path) -> bool:
     and what an editor exports from it is that editor's.
     """
     try:
-        return read_software(path) == SOFTWARE
+        with explained(path), path.open("rb") as file:
+            row = recognise(file, path)
+            if row.name == "TIFF":  # and so most RAW files, which this spares a visit from LibRaw
+                return bool(Tags(file).get(Base.Software) == SOFTWARE)
+        return row.writer is not None and read_header(path).software == SOFTWARE
     except FreeMEFError:
         return False

@@ -12,23 +12,31 @@ import numpy as np
 from ..base.errors import FreeMEFError
 from ..image.frame import Frame
 from ..photometry.encoding import as_srgb, frame_of_light, frame_of_picture, recoded
-from . import colour, raw
+from . import colour
 from .decode import decode
-from .exif import upright
 from .header import Header, explained, read_header
+from .orientation import facing_one_way, upright
+from .raw.develop import develop
 
 THREADS = min(8, 2 * (os.cpu_count() or 1))
+_SAME_PRIMARIES = 0.02  # how far two profiles of one colour space may be apart
 
 
-def read_frames(paths: Sequence[Path]) -> list[Frame]:
-    """Every header is checked before any pixels are decoded."""
+def read_frames(paths: Sequence[Path], reference: Path | None = None) -> list[Frame]:
+    """The files' frames, in their order. A RAW file that holds a whole bracket gives several.
+
+    They are turned as `reference` is, or else as the frame of middle brightness. Every header is checked before any
+    pixels are decoded.
+    """
     headers = list(map(read_header, paths))
-    raws = [header for header in headers if header.kind == "RAW"]
     with ThreadPoolExecutor(THREADS) as pool:
-        frames = dict(zip(raws, raw.develop(raws, pool), strict=True))
-        others = [header for header in headers if header not in frames]
-        frames.update(zip(others, pool.map(_read_picture, others), strict=True))
-    return in_one_space([replace(frames[header], path=header.path) for header in headers])
+        by_file = develop([header for header in headers if header.kind == "RAW"], pool)
+        others = [header for header in headers if header.kind != "RAW"]
+        by_file |= {header: [frame] for header, frame in zip(others, pool.map(_read_picture, others), strict=True)}
+    frames = [replace(frame, path=header.path) for header in headers for frame in by_file[header]]
+    orientations = [header.orientation for header in headers for _ in by_file[header]]
+    chosen = next((i for i, frame in enumerate(frames) if frame.path == reference), None)
+    return in_one_space(facing_one_way(frames, orientations, chosen))
 
 
 def in_one_space(frames: list[Frame]) -> list[Frame]:
@@ -42,7 +50,7 @@ def in_one_space(frames: list[Frame]) -> list[Frame]:
                 f"{frame.name} is {frame.size[1]} x {frame.size[0]} but {first.name} is "
                 f"{first.size[1]} x {first.size[0]}. Export every frame at the same size."
             )
-    if not all(np.allclose(frame.primaries, first.primaries, atol=0.02) for frame in frames):
+    if not all(np.allclose(frame.primaries, first.primaries, atol=_SAME_PRIMARIES) for frame in frames):
         return list(map(as_srgb, frames))
     if any(frame.is_unclipped for frame in frames):
         peak = max(float(frame.table.max()) for frame in frames)

@@ -21,7 +21,10 @@ _MAIN_KEPT = {
     *(Base.XPTitle, Base.XPComment, Base.XPAuthor, Base.XPKeywords, Base.XPSubject),
 }
 # Older RAW formats keep these in the main directory.
-_STRAYS = {Base.ExposureTime, Base.FNumber, Base.ISOSpeedRatings, Base.DateTimeOriginal, Base.FocalLength}
+_STRAYS = {
+    *(Base.ExposureTime, Base.FNumber, Base.ISOSpeedRatings, Base.DateTimeOriginal, Base.FocalLength),
+    *(Base.ExposureBiasValue, Base.ExposureMode, Base.RecommendedExposureIndex, Base.ISOSpeed),
+}
 # These describe the source's own pixels, or hold offsets into its file. Maker notes can hide a preview too.
 _STALE = {
     *(Base.MakerNote, IFD.Interop, Base.ColorSpace, Base.Gamma, Base.ExifImageWidth, Base.ExifImageHeight),
@@ -34,20 +37,21 @@ _UPRIGHT_AT_300_DPI: Directory = {
     Base.YResolution: (TiffTags.RATIONAL, 300),
     Base.ResolutionUnit: (TiffTags.SHORT, 2),
 }
-_LONGEST_VALUE = 8000  # a JPEG has 64 kB for all of them
+_MAX_VALUE_LENGTH = 8000  # a JPEG has 64 kB for all of them
 
 
 class Tags:
     """The directories of a TIFF structure. Whatever is damaged is left out, since the pixels may still be good."""
 
-    def __init__(self, source: IO[bytes] | bytes) -> None:
+    def __init__(self, source: IO[bytes] | bytes, group: int | None = None) -> None:
+        """`group` is the kind of the first directory, where that is not the main one."""
         self.file = io.BytesIO(source.removeprefix(b"Exif\0\0")) if isinstance(source, bytes) else source
         self.file.seek(0)
         head = self.file.read(16)
         # Olympus and Panasonic put a number of their own in place of TIFF's 42.
         self.head = head if head[2:3] == b"+" else (b"MM\0*" if head[:2] == b"MM" else _LITTLE_ENDIAN) + head[4:8]
-        self.main = self._read(ImageFileDirectory_v2(self.head).next if len(head) == 16 else None)
-        self.exif, self.gps = (self._read(self.get(group), group) for group in (IFD.Exif, IFD.GPSInfo))
+        self.main = self._read(ImageFileDirectory_v2(self.head).next if len(head) == 16 else None, group)
+        self.exif, self.gps = (self._read(self.get(pointer), pointer) for pointer in (IFD.Exif, IFD.GPSInfo))
 
     def get(self, tag: int, default: Any = None) -> Any:
         return self.main.get(tag, (0, default))[1]
@@ -59,12 +63,12 @@ class Tags:
     def metadata(self, xmp: bytes) -> Metadata:
         def kept(directory: Directory, tags: set[int]) -> Directory:
             found = {tag: directory[tag] for tag in directory.keys() & tags}
-            return {tag: entry for tag, entry in found.items() if len(str(entry[1])) < _LONGEST_VALUE}
+            return {tag: entry for tag, entry in found.items() if len(str(entry[1])) < _MAX_VALUE_LENGTH}
 
-        exif = {**kept(self.main, set(_STRAYS)), **kept(self.exif, self.exif.keys() - _STALE)}
+        exif = {**kept(self.main, set(_STRAYS)), **kept(self.exif, self.exif.keys() - _STALE - _MAIN_KEPT)}
         return Metadata(kept(self.main, set(_MAIN_KEPT)), exif, kept(self.gps, set(self.gps)), xmp)
 
-    def _read(self, offset: object, group: int | None = None) -> Directory:
+    def _read(self, offset: object, group: int | None = None) -> dict[int, tuple[int, Any]]:
         found = {}
         if isinstance(offset, int) and offset > 0:
             directory = ImageFileDirectory_v2(self.head, group=group)
@@ -98,11 +102,12 @@ def tiff_structure(metadata: Metadata, own: Directory) -> bytes:
     for group, directory in ((IFD.Exif, metadata.exif), (IFD.GPSInfo, metadata.gps)):
         if directory:
             main[group] = TiffTags.LONG, 8 + len(body)
-            body += _packed(directory, 8 + len(body), group)
-    return _LITTLE_ENDIAN + struct.pack("<I", 8 + len(body)) + body + _packed(main, 8 + len(body))
+            body += packed(directory, 8 + len(body), group)
+    return _LITTLE_ENDIAN + struct.pack("<I", 8 + len(body)) + body + packed(main, 8 + len(body))
 
 
-def _packed(tags: Directory, offset: int, group: int | None = None) -> bytes:
+def packed(tags: Directory, offset: int, group: int | None = None) -> bytes:
+    """One directory and its values, to be written at `offset`. Strip offsets count from the end of these bytes."""
     directory = ImageFileDirectory_v2(_LITTLE_ENDIAN + bytes(4), group=group)
     for tag, (kind, value) in tags.items():
         directory.tagtype[tag] = kind

@@ -8,11 +8,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from ..base.errors import FreeMEFError
 from ..base.look import Look, Metering
-from .frame import shrink
+from .frame import shrink, unit_values
 from .metadata import Metadata, Profile
 
 MINIATURE_SIDE = 480
+_INFINITE_LIGHT = 6e4  # infinity mostly comes from half floats, which end a little above this
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +37,25 @@ class Result:
 
     @classmethod
     def of_light(cls, linear: np.ndarray) -> "Result":
-        """From any linear Rec.709 picture shaped (height, width, c), so that it can be tone-mapped and saved."""
-        colours = np.broadcast_to(linear[..., :3], (*linear.shape[:2], 3)).transpose(2, 0, 1)
-        return cls(
-            np.nan_to_num(np.array(colours, np.float32, order="C"), copy=False, posinf=6e4, neginf=0).transpose(1, 2, 0)
-        )
+        """From a linear Rec.709 picture, so that it can be tone-mapped and saved.
+
+        It is shaped (height, width) or (height, width, c): grey or RGB, with or without alpha. White is 1, or the top
+        of the range for uint8 and uint16.
+        """
+        try:
+            array = np.asarray(linear)
+        except ValueError:
+            raise FreeMEFError("The light has rows of different lengths. Give grey, RGB or RGBA pixels.") from None
+        channels = np.atleast_3d(array).shape[2] if array.ndim in (2, 3) else 0
+        if channels not in (1, 2, 3, 4) or array.dtype.kind not in "fiub" or not array.size:
+            raise FreeMEFError(f"The light is {array.dtype} shaped {array.shape}. Give grey, RGB or RGBA pixels.")
+        planes = np.atleast_3d(unit_values(array) if array.dtype.char in "BH" else array).transpose(2, 0, 1)
+        colours = np.empty((3, *planes.shape[1:]), np.float32)
+        with np.errstate(over="ignore"):
+            colours[:] = planes[: 3 if channels > 2 else 1]
+        np.nan_to_num(colours, copy=False, posinf=_INFINITE_LIGHT, neginf=0)
+        opaque = planes[-1] > 0.5 if channels in (2, 4) else np.ones(1, bool)
+        return cls(colours.transpose(1, 2, 0), valid=None if opaque.all() else opaque.astype(np.uint8))
 
     @property
     def size(self) -> tuple[int, int]:
@@ -65,5 +81,15 @@ class Result:
         if long_edge is None or long_edge >= max(self.size):
             return self
         height, width = (max(1, round(side * long_edge / max(self.size))) for side in self.size)
-        planes = [cv2.resize(self.linear[..., c], (width, height), interpolation=cv2.INTER_AREA) for c in range(3)]
-        return replace(self, linear=np.stack(planes).transpose(1, 2, 0))
+
+        def resized(plane: np.ndarray) -> np.ndarray:
+            return cv2.resize(plane, (width, height), interpolation=cv2.INTER_AREA)
+
+        if self.valid is None:
+            return replace(self, linear=np.stack([resized(self.linear[..., c]) for c in range(3)]).transpose(1, 2, 0))
+        # Holes are left out of each average, or they would darken their edges.
+        has_data = (self.valid > 0).astype(np.float32)
+        covered = resized(has_data)
+        planes = np.stack([resized(self.linear[..., c] * has_data) for c in range(3)])
+        planes *= (covered >= 0.5) / covered.clip(min=0.5)
+        return replace(self, linear=planes.transpose(1, 2, 0), valid=(covered >= 0.5).astype(np.uint8))

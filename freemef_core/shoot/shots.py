@@ -12,8 +12,9 @@ from PIL.ExifTags import Base
 
 from ..alignment.likeness import SIDE, Likeness, glance, likeness
 from ..base.errors import FreeMEFError
-from ..files.exif import capture_time, exposure_stops, positive, upright
+from ..files.exif import capture_time, exposure_stops, positive
 from ..files.header import read_header
+from ..files.orientation import upright
 from ..files.thumbnail import read_thumbnail
 from ..image import srgb
 from ..image.metadata import Metadata

@@ -8,9 +8,9 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from ..base.errors import FreeMEFError
 from ..files.decode import decode
-from ..files.exif import upright
 from ..files.header import explained, read_header
 from ..files.listing import pictures_in
+from ..files.orientation import upright
 from ..image.frame import unit_values
 
 MU = 5000

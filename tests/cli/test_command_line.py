@@ -17,7 +17,6 @@ from scenes import expose, landscape, read
 
 from freemef_core import Result, fuse, fuse_linear, load_exposure_stack, sample_paths, save
 from freemef_core.stages import load
-from freemef_core.stages import save as saving
 
 
 @pytest.fixture
@@ -165,11 +164,11 @@ def test_a_bad_target(refused, bracket, tmp_path, name, words):
 
 
 def test_a_full_disk_keeps_the_old_file(refused, bracket, tmp_path, monkeypatch):
-    def fill(file, *_):
-        file.write(b"half a picture")
+    def fill(path, *_):
+        path.write_bytes(b"half a picture")
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(saving, "write_jpeg", fill)
+    monkeypatch.setattr("freemef_core.files.jpeg.write", fill)
     (tmp_path / "out.jpg").write_text("mine")
     assert "No space left" in refused(*bracket, "--overwrite")
 

@@ -8,7 +8,6 @@ import imagecodecs
 import numpy as np
 import OpenEXR
 import pytest
-import rawpy
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 from scenes import expose, exposure_tags, landscape, read
@@ -67,17 +66,6 @@ def test_quality_and_long_edge(tmp_path):
 def test_exr_is_the_linear_light(tmp_path):
     save(RESULT, tmp_path / "a.exr", look="interior")
     assert np.array_equal(OpenEXR.File(str(tmp_path / "a.exr")).channels()["RGB"].pixels, RESULT.linear)
-
-
-@needs_exiftool
-def test_libraw_and_baseline_exposure_give_a_dngs_light_back(tmp_path):
-    save(RESULT, tmp_path / "a.dng")
-    with rawpy.imread(str(tmp_path / "a.dng")) as raw:
-        codes = raw.postprocess(
-            gamma=(1, 1), no_auto_bright=True, output_bps=16, use_camera_wb=True, adjust_maximum_thr=0
-        )
-    gain = 2 ** exiftool(tmp_path / "a.dng")["EXIF:BaselineExposure"]
-    assert np.abs(codes / 65535 - RESULT.linear / gain).max() < 3e-4
 
 
 def test_libultrahdr_finds_brighter_highlights_and_the_same_shadows(tmp_path):

@@ -1,0 +1,1 @@
+"""Camera RAW files: their headers, and their development into linear frames."""

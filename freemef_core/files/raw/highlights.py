@@ -1,0 +1,30 @@
+"""Estimate the channels that a sensor clipped from those that it did not."""
+
+import cv2
+import numpy as np
+
+_ROWS = 64  # worked on at a time, which keeps the floats in cache
+_RAMP = 0.007  # the share of a clipping code above it, over which a channel goes from true to wholly clipped
+_FADE = 0.15  # the share below it, over which the last true channel gives way to white
+
+
+def reconstruct(pixels: np.ndarray, clip: np.ndarray) -> None:
+    """Raise the clipped channels of white-balanced (height, width, 3) codes, in place. `clip` is a code for each.
+
+    White balance leaves each channel clipping at another level, and green first, which turns highlights magenta.
+    Daylight, lamps, skies and greys all lie near the line from blue to amber, where green is the geometric mean of red
+    and blue. So clipped green becomes that mean, which keeps a sky's hue. Clipped red or blue rises to the brightest
+    channel, so that a pixel with nothing left is white. Codes must follow a power of the light, or nearly.
+    """
+    if np.ptp(clip) < _RAMP * clip.min():
+        return
+    for top in range(0, len(pixels), _ROWS):
+        rows = pixels[top : top + _ROWS]
+        is_hit = cv2.inRange(rows, np.zeros(3), clip.astype(float)) == 0
+        found = rows[is_hit].T.astype(np.float32, order="C")
+        over = found / clip.astype(np.float32)[:, None] - 1
+        clipping = (over / _RAMP).clip(0, 1)
+        fading = ((over + _FADE) / (_FADE + _RAMP)).clip(0, 1) * clipping.max(0)
+        red, blue = found[::2] + fading[::2] * (found.max(0) - found[::2])
+        green = found[1] + clipping[1] * (np.sqrt(red * blue) - found[1]).clip(0)
+        rows[is_hit] = np.stack([red, green, blue], 1) + 0.5
