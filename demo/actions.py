@@ -34,7 +34,8 @@ from .visits import Fusion, Visit, Visits
 from .workflow import matching_workflow
 
 PREVIEW_EDGE = 1400
-CROP = 600, 900
+PREVIEW_QUALITY = 93
+CROP = 600, 900  # the height and width of the 100 % view
 MAX_PIXELS = 600_000_000  # in a whole bracket
 AUTO = -1
 
@@ -100,7 +101,7 @@ class Actions:
             after = tone_map(fusion.preview, _look(look), dtype=np.uint8)
             pair = str(Path(folder, "before.jpg")), str(Path(folder, "after.jpg"))
             for path, picture in zip(pair, (fusion.before, after), strict=True):
-                Image.fromarray(picture).save(path, quality=93)
+                Image.fromarray(picture).save(path, quality=PREVIEW_QUALITY)
             yield pair, histogram(after)
 
     def crop(self, request: gr.Request, is_shown: bool, across: float, down: float, *look: Any) -> np.ndarray | None:

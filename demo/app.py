@@ -26,6 +26,7 @@ _SHOWN: dict[str, Any] = {"interactive": False, "show_label": False, "buttons": 
 _STYLE = """
 #crop img { object-fit: none; }
 :is(#strip, #histogram, #downloads) .empty { min-height: 70px; }
+#look-controls [data-testid="accordion-content"] { max-height: 40vh; overflow-y: auto; }
 #uploads td { padding-block: 2px; }
 """
 
@@ -73,18 +74,20 @@ def build() -> gr.Blocks:
                 downloads = gr.File(
                     label="Downloads", file_count="multiple", interactive=False, height=110, elem_id="downloads"
                 )
-            with gr.Column(scale=2, min_width=260):
+            with gr.Column(scale=2, min_width=260, elem_id="look-controls"):
                 levels = gr.Image(format="png", elem_id="histogram", **_SHOWN)
                 look = controls(LOOK, "More controls", with_advice=False)
 
         is_cropping = gr.State(False)
         cropping = [is_cropping, *place, *look]
 
+        def withdraw(after: Any) -> None:
+            """Clear the downloads. The browser does it, since a server's answer could arrive after the next export."""
+            after(None, None, downloads, js="() => null", **_PRIVATE)
+
         def redraw(after: Any) -> None:
-            """A file that was made before is no longer what the page shows."""
-            drawn = after(actions.preview, look, [slider, levels], **_LATEST)
-            drawn.then(lambda: None, None, downloads, **_LATEST)
-            drawn.then(actions.crop, cropping, crop, **_LATEST)
+            withdraw(after)
+            after(actions.preview, look, [slider, levels], **_LATEST).then(actions.crop, cropping, crop, **_LATEST)
 
         def fuse(after: Any) -> None:
             outputs = [strip, stops, frame_map]
@@ -114,6 +117,7 @@ def build() -> gr.Blocks:
         gr.on([slider_tab.select, map_tab.select], lambda: False, None, is_cropping, **_LATEST)
         crop_tab.select(lambda: True, None, is_cropping, **_LATEST).then(actions.crop, cropping, crop, **_LATEST)
         gr.on([side.change for side in place], actions.crop, cropping, crop, **_LATEST)
+        withdraw(partial(gr.on, [control.change for control in (kind, *delivery)]))
         export.click(actions.export, [kind, *delivery, *look], downloads, **_PRIVATE, **_HEAVY)
         gr.Button(visible=False).click(actions.fuse_to_jpeg, files, gr.File(visible=False), api_name="fuse", **_HEAVY)
         page.unload(actions.leave)

@@ -10,6 +10,7 @@ _NO_MEMORY = (
     "bad_alloc",  # C++ anywhere
     "bad allocation",  # the same, on Windows
     "Cannot allocate memory",  # the operating system
+    "failed to map segment",  # the loader, with no room for a library
     "can't start new thread",  # Python, with no room for a stack
 )
 

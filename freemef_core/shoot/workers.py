@@ -12,9 +12,14 @@ from ..base.progress import Progress
 from .plan import Bracket
 from .task import Outcome, Task
 
+IN_HAND = 2  # brackets at a time: one is read or written while the other is computed
+POLL_SECONDS = 0.2  # between reports of progress, which are also the chances to cancel
+CONNECT_SECONDS = 10
+MAX_CAUSE = 300  # letters of an unexpected error's message
+
 
 def run_here(task: Task, brackets: Sequence[Bracket], progress: Progress) -> Generator[Outcome, None, None]:
-    """Two brackets are in hand at a time, so that one is read or written while the other is computed."""
+    """In threads of this process. Closing the generator cancels the rest."""
     shares, stopping = [0.0] * len(brackets), Event()
 
     def note(i: int, done: float) -> None:
@@ -22,11 +27,11 @@ def run_here(task: Task, brackets: Sequence[Bracket], progress: Progress) -> Gen
         if stopping.is_set():
             raise CancelledError
 
-    pool = ThreadPoolExecutor(2)
+    pool = ThreadPoolExecutor(IN_HAND)
     try:
         pending = {pool.submit(task, bracket, partial(note, i)): i for i, bracket in enumerate(brackets)}
         while pending:
-            for future in sorted(wait(pending, 0.2, FIRST_COMPLETED).done, key=pending.__getitem__):
+            for future in sorted(wait(pending, POLL_SECONDS, FIRST_COMPLETED).done, key=pending.__getitem__):
                 shares[i := pending.pop(future)] = 1
                 yield _outcome(brackets[i], future)
             progress(sum(shares) / len(shares))
@@ -44,7 +49,7 @@ def run_on_cluster(
     except ImportError:
         raise FreeMEFError('A scheduler needs Dask. Run: pip install "dask[distributed]"') from None
     try:
-        client = distributed.Client(scheduler, set_as_default=False, timeout=10)
+        client = distributed.Client(scheduler, set_as_default=False, timeout=CONNECT_SECONDS)
     except (OSError, ValueError, TypeError):
         raise FreeMEFError(f"No Dask scheduler answers at {scheduler}. Check the address.") from None
     with client:
@@ -61,6 +66,6 @@ def _outcome(bracket: Bracket, future: Any) -> Outcome:
     try:
         outcome: Outcome = future.result()
     except Exception as error:  # one bracket's surprise must not cost an unattended run all the others
-        cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
+        cause = " ".join(f"{type(error).__name__}: {error}".split())[:MAX_CAUSE]
         return Outcome.failure(bracket, f"Something unexpected went wrong ({cause}). Try it with `freemef fuse`.")
     return outcome

@@ -85,6 +85,24 @@ def test_fuse_waits_for_a_slow_upload(visitor, bracket):
     assert user.picture().shape == (96, 128, 3)
 
 
+def test_folded_controls_reach_the_file_and_a_stale_file_is_withdrawn(visitor, bracket):
+    user = visitor()
+    user.upload(bracket)
+    user.press("Fuse")
+    shown = user.source("#result")
+    for title in ("More controls", "More on the file"):
+        user.page.get_by_text(title).click()
+    user.page.get_by_label("number input for Saturation").fill("-1")
+    wait_for(lambda: user.source("#result") != shown)
+    user.page.get_by_label("Long edge").fill("64")
+    user.press("Make the full-size file")
+    picture = read(user.download(0))
+    assert picture.shape == (48, 64, 3)
+    assert np.ptp(picture, axis=2).max() < 4
+    user.page.get_by_label("Strip metadata").check()
+    expect(user.page.locator("#downloads a")).to_have_count(0)
+
+
 def test_the_sample_and_every_view_of_it(visitor, server):
     user = visitor()
     user.press("Try the sample")
