@@ -104,10 +104,9 @@ class Pipeline:
         """Stage 4, and the files."""
         from .stages.save import save
 
-        with _DEVICE_LOCK, _stage("Tone mapping and saving", result.sources):
-            save(
-                result, *targets, look=self.look, delivery=self.delivery, device=self.settings.device, progress=progress
-            )
+        options: dict[str, Any] = {"look": self.look, "delivery": self.delivery, "device": self.settings.device}
+        with _stage("Tone mapping and saving", result.sources):
+            save(result, *targets, **options, device_lock=_DEVICE_LOCK, progress=progress)
 
     def run(self, paths: Paths, targets: Sequence[StrPath], progress: Progress = silent) -> "Result":
         """All of it, from files to files."""

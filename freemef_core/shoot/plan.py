@@ -13,6 +13,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..base.errors import FreeMEFError
+from ..files.formats import RAW_SUFFIXES
+from ..files.header import read_header
 from ..files.listing import Guard, PassedOver, unguarded
 from ..files.read import THREADS
 from .folders import Folder, folders_of
@@ -22,7 +24,7 @@ from .several import are_several
 from .shots import Shot, look_at
 
 CARD = "DCIM"  # cameras and phones keep their folders of pictures in it (the DCF standard)
-MAX_UNQUESTIONED = 3  # a folder of so few frames cannot hold two brackets
+MAX_UNQUESTIONED = 3  # a folder of so few frames cannot hold two brackets, unless a file is one by itself
 MAX_STEM_BYTES = MAX_NAME_BYTES - len(".jpeg")
 
 
@@ -84,7 +86,9 @@ class _Groups:
 def _add_folder(plan: Plan, folder: Folder, files: list[Path], count: int | None) -> None:
     if folder.path == plan.root:
         _add_groups(plan, _counted(files, count) if count else _found(files))
-    elif len(files) > MAX_UNQUESTIONED and (groups := _found(files)).are_several:
+    elif (len(files) > MAX_UNQUESTIONED or any(map(_is_whole_bracket, files))) and (
+        groups := _found(files)
+    ).are_several:
         _add_groups(plan, _counted(files, count) if count else groups)
     else:
         plan.brackets.append(Bracket(_name(plan.root, folder.path), files))
@@ -107,15 +111,25 @@ def _found(files: list[Path]) -> _Groups:
         except FreeMEFError as error:
             return str(error)
 
+    whole = list(filter(_is_whole_bracket, files))
+    others = [path for path in files if path not in whole]
     with ThreadPoolExecutor(THREADS) as pool:
-        seen = dict(zip(files, pool.map(look, files), strict=True))
+        seen = dict(zip(others, pool.map(look, others), strict=True))
     groups = group([shot for shot in seen.values() if isinstance(shot, Shot)])
     return _Groups(
-        [[shot.path for shot in shots] for shots in groups if len(shots) > 1],
+        [[shot.path for shot in shots] for shots in groups if len(shots) > 1] + [[path] for path in whole],
         [shots[0].path for shots in groups if len(shots) == 1],
         {path: fault for path, fault in seen.items() if isinstance(fault, str)},
-        are_several(groups),
+        (bool(whole) and len(files) > 1) or are_several(groups),
     )
+
+
+def _is_whole_bracket(path: Path) -> bool:
+    """Some cameras put all of a bracket's frames into one RAW file."""
+    try:
+        return path.suffix.lower() in RAW_SUFFIXES and read_header(path).frame_count > 1
+    except FreeMEFError:
+        return False
 
 
 def _counted(files: list[Path], count: int) -> _Groups:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..base.options import BUNDLED
+from ..files.formats import LINEAR, output_format
 from ..files.header import explained
 from ..models.storage import _locate as locate
 from ..pipeline import Pipeline
@@ -13,9 +14,7 @@ from .ledger import checksum
 
 ALGORITHM = 2  # raise it when a release gives other pictures from the same recipe, as new bundled weights do
 
-_LINEAR = ".exr", ".dng"
-# The output options that only some formats use. Any other counts for all of them.
-_USED_BY = {"depth": (".png", ".tif", ".tiff"), "quality": (".jpg", ".jpeg"), "gain_map": (".jpg", ".jpeg")}
+_JPEG_ONLY = "quality", "gain_map"
 
 Recipe = dict[str, Any]
 
@@ -54,12 +53,13 @@ def output_recipe(shared: Recipe, frames: dict[Path, str], suffix: str) -> Recip
     """The recipe of one output, as it reads back from JSON. `frames` is from `frame_checksums`."""
     reference = shared["settings"].get("reference", "")
     named = [digest for path, digest in frames.items() if path.name == Path(reference).name]
+    kind, delivery = output_format(Path(f"NAME{suffix}")), dict(shared["delivery"])
+    if delivery.get("depth") not in kind.depths[1:]:  # the format has no such depth, or has it by default
+        delivery.pop("depth", None)
     recipe = shared | {
         "frames": sorted(frames.values()),
         "settings": shared["settings"] | ({"reference": named[0]} if named else {}),
-        "look": {} if suffix in _LINEAR else shared["look"],
-        "delivery": {
-            name: value for name, value in shared["delivery"].items() if suffix in _USED_BY.get(name, [suffix])
-        },
+        "look": {} if kind.depths == (LINEAR,) else shared["look"],
+        "delivery": {name: value for name, value in delivery.items() if kind.name == "JPEG" or name not in _JPEG_ONLY},
     }
     return dict(json.loads(json.dumps(recipe, default=str)))

@@ -5,6 +5,7 @@ import os
 
 import numpy as np
 import pytest
+from files.raw_files import SMOOTH, counts, mosaic, sensed, write_dng
 from scenes import expose, exposure_tags, landscape, write_raw
 
 from freemef_core import fuse_linear
@@ -138,3 +139,10 @@ def test_earlier_results_inside_the_shoot_are_no_brackets(freemef, studio, tmp_p
     freemef("batch", tmp_path / "shoot", "-o", tmp_path / "shoot" / "first")
     studio.save("shoot/first/retouched.jpg", expose(SCENES[0], 0))
     assert planned(tmp_path / "shoot") == ({"hall": 3}, [])
+
+
+def test_a_raw_file_that_holds_a_bracket_is_one_by_itself(tmp_path):
+    for name in ("loose", "one/a", "two/a", "two/b"):
+        (path := tmp_path / "shoot" / f"{name}.dng").parent.mkdir(parents=True, exist_ok=True)
+        write_dng(path, *(counts(mosaic(sensed(SMOOTH * 2.0**stops))) for stops in (0, -2, 2)))
+    assert planned(tmp_path / "shoot") == (dict.fromkeys(["loose", "one", "two-a", "two-b"], 1), [])
