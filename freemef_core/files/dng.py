@@ -7,8 +7,10 @@ follow as DNG 1.5's enhanced image, for the readers that know it.
 
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
@@ -32,6 +34,7 @@ _TO_SENSOR = np.array([[0.62, 0.25, 0.13], [0.07, 0.71, 0.22], [0.01, 0.22, 0.77
 _FROM_XYZ = _TO_SENSOR @ np.linalg.inv(srgb.TO_XYZ)
 _RGGB = 0, 1, 1, 2
 _MAX_TILE, _TILE_MULTIPLE = 256, 16  # TIFF requires the multiple
+_THREADS = 4  # enough to keep up with a disk
 _D65 = 21  # as an EXIF light source
 _ENHANCE_PARAMS, _DEFAULT_BLACK_RENDER = 51182, 51110
 
@@ -79,14 +82,13 @@ def write(path: Path, output: Output) -> None:
 
     start = len(structure(0, 0, [0] * (math.ceil(height / side) * math.ceil(width / side))))
     tiles: list[bytes] = []
-    with path.open("wb") as file:
+    bands = (output.pixels[top : top + side] for top in range(0, height, side))
+    with path.open("wb") as file, ThreadPoolExecutor(_THREADS) as pool:
         file.seek(start)
         file.write(packed(enhanced, start))
-        for top in range(0, height, side):
-            colours = cv2.merge([output.pixels[top : top + side, :, channel] for channel in range(3)])
-            band = cv2.transform(colours, _TO_SENSOR).clip(0).astype(dtype)
-            file.write(band.data)
-            tiles += _mosaic_tiles(band, side)
+        for colours, row_of_tiles in pool.map(partial(_encoded, dtype=dtype, side=side), bands):
+            file.write(colours.data)
+            tiles += row_of_tiles
         tiles_at = file.tell()
         file.writelines(tiles)
         file.seek(0)
@@ -105,6 +107,13 @@ def _mosaic_tags(side: int, start: int, lengths: list[int]) -> Directory:
         Base.TileOffsets: (LONG, tuple(accumulate(lengths[:-1], initial=start))),
         Base.TileByteCounts: (LONG, tuple(lengths)),
     }
+
+
+def _encoded(band: np.ndarray, dtype: np.dtype, side: int) -> tuple[np.ndarray, list[bytes]]:
+    """Some rows of light in the sensor's colours: whole, and as tiles of the mosaic."""
+    colours = cv2.transform(cv2.merge([band[..., channel] for channel in range(3)]), _TO_SENSOR)
+    colours = np.maximum(colours, 0, out=colours).astype(dtype)
+    return colours, list(_mosaic_tiles(colours, side))
 
 
 def _mosaic_tiles(band: np.ndarray, side: int) -> Iterator[bytes]:

@@ -36,7 +36,7 @@ class Format:
 
 
 _CAMERA_SUFFIXES = (
-    *(".cr2", ".cr3", ".crw", ".nef", ".nrw", ".arw", ".arq", ".sr2", ".srf", ".raf", ".orf", ".rw2", ".rwl", ".pef"),
+    *(".cr2", ".cr3", ".crw", ".nef", ".nrw", ".arw", ".sr2", ".srf", ".raf", ".orf", ".rw2", ".rwl", ".pef"),
     *(".srw", ".3fr", ".fff", ".iiq", ".mef", ".mos", ".mrw", ".erf", ".kdc", ".dcr", ".raw"),
 )
 _JPEG_SUFFIXES = ".jpg", ".jpeg", ".jpe", ".jfif", ".jfi", ".jif", ".pjpeg", ".pjp", ".mpo"

@@ -85,5 +85,7 @@ def explained(path: Path) -> Iterator[None]:
             f"{path.name} is a kind of RAW that LibRaw cannot decode. Convert it to an ordinary DNG or a TIFF."
         ) from None
     except Exception as error:  # each decoder has exceptions of its own, and damaged files reach all the built-in ones
-        cause = " ".join(str(error).split())[:120]
+        # LibRaw's messages are bytes.
+        message = error.args[0].decode("latin-1") if error.args and isinstance(error.args[0], bytes) else str(error)
+        cause = " ".join(message.split())[:120]
         raise FreeMEFError(f"{path.name} is damaged ({cause}). Copy or export it again.") from error

@@ -17,7 +17,7 @@ MIN_SIGMAS = 10  # above its surroundings; noise never gets there, and fine text
 MAX_SPILL = 0.04  # the share of its excess that the neighbours may have; the sharpest lenses give them over 0.1
 _SPILL_SIGMAS = 1.0  # allowed on top of that share: twice the noise in a mean of four
 _MAD_TO_SIGMA = 1.4826
-_CHUNK = 20_000  # photosites whose windows are held at once
+_CHUNK = 4000  # photosites whose windows are held at once
 
 
 def find_hot(mosaic: np.ndarray, cell: np.ndarray, black: float, balance: np.ndarray) -> np.ndarray:
@@ -44,6 +44,7 @@ def _peaks(mosaic: np.ndarray, period: int, black: float) -> np.ndarray:
     ring = np.zeros((2 * period + 1,) * 2, np.uint8)
     ring[::period, ::period], ring[period, period] = 1, 0
     # The shadows' noise sets a floor, without which every ninth photosite of a black frame would be a peak.
+    # The steps are primes, so that the sample meets every colour.
     first, second = (mosaic[::37, shift : mosaic.shape[1] - period + shift : 7].astype(int) for shift in (0, period))
     is_dark = first + second <= np.quantile(first + second, 0.25)
     floor = 2 + 2 * np.median(np.abs(first - second)[is_dark])
@@ -54,9 +55,11 @@ def _peaks(mosaic: np.ndarray, period: int, black: float) -> np.ndarray:
 
 def _windows(mosaic: np.ndarray, cell: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The values and colours around each place, mirrored at the borders. Both are shaped (n, offsets)."""
-    last = np.array(mosaic.shape) - 1
-    rows, columns = np.moveaxis(last - np.abs(last - np.abs(places[:, None] + _OFFSETS)), 2, 0)
-    return mosaic[rows, columns].astype(np.float32), cell[rows % len(cell), columns % len(cell)]
+    last = np.array(mosaic.shape)[:, None] - 1
+    lines = last - np.abs(last - np.abs(places[..., None] + np.arange(-_RADIUS, _RADIUS + 1)))
+    rows, columns = lines[:, 0, :, None], lines[:, 1, None, :]
+    values, colours = mosaic[rows, columns], cell.take(rows % len(cell) * len(cell) + columns % len(cell))
+    return values.reshape(len(places), -1).astype(np.float32), colours.reshape(len(places), -1)
 
 
 def _backgrounds(values: np.ndarray, colours: np.ndarray) -> np.ndarray:

@@ -92,8 +92,13 @@ def _develop_integers(shots: Sequence[_Shot], balance: np.ndarray, pool: Executo
 
 def _measured_limits(shots: Sequence[_Shot], pool: Executor) -> np.ndarray:
     """Each colour's lowest clipping level. That changes with ISO, and on some cameras with aperture."""
+
+    def histograms(shot: _Shot) -> np.ndarray:
+        with explained(shot.header.path):
+            return levels.histograms(shot.raw)
+
     by_setting: dict[object, Any] = defaultdict(int)
-    for shot, counts in zip(shots, pool.map(lambda shot: levels.histograms(shot.raw), shots), strict=True):
+    for shot, counts in zip(shots, pool.map(histograms, shots), strict=True):
         by_setting[iso_of(shot.header.metadata), positive(shot.header.metadata, Base.FNumber)] += counts
     return np.array(np.min([list(map(levels.measured_limit, counts)) for counts in by_setting.values()], 0))
 

@@ -27,6 +27,8 @@ def is_raw(file: IO[bytes], path: Path, tags: Tags) -> bool:
         return True
     if tags.get(Base.PhotometricInterpretation, PHOTOMETRIC.CFA) in (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW):
         return True
+    if not tags.get(Base.Make):
+        return False
     try:
         with open_raw(path) as raw:
             # Some makers do not mark the preview as one. LibRaw then finds a far larger picture behind it.

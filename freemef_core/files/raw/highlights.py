@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-_ROWS = 64  # worked on at a time, which keeps the floats in cache
+_ROWS = 16  # worked on at a time, which keeps the floats in cache
 _RAMP = 0.007  # the share of a clipping code above it, over which a channel goes from true to wholly clipped
 _FADE = 0.15  # the share below it, over which the last true channel gives way to white
 
@@ -20,11 +20,12 @@ def reconstruct(pixels: np.ndarray, clip: np.ndarray) -> None:
         return
     for top in range(0, len(pixels), _ROWS):
         rows = pixels[top : top + _ROWS]
-        is_hit = cv2.inRange(rows, np.zeros(3), clip.astype(float)) == 0
-        found = rows[is_hit].T.astype(np.float32, order="C")
-        over = found / clip.astype(np.float32)[:, None] - 1
-        clipping = (over / _RAMP).clip(0, 1)
-        fading = ((over + _FADE) / (_FADE + _RAMP)).clip(0, 1) * clipping.max(0)
-        red, blue = found[::2] + fading[::2] * (found.max(0) - found[::2])
-        green = found[1] + clipping[1] * (np.sqrt(red * blue) - found[1]).clip(0)
-        rows[is_hit] = np.stack([red, green, blue], 1) + 0.5
+        hits = np.flatnonzero(cv2.inRange(rows, np.zeros(3), clip.astype(float)) == 0)
+        places = 3 * hits + np.arange(3)[:, None]
+        found = rows.take(places).astype(np.float32)
+        over = found * (1 / clip.astype(np.float32))[:, None] - 1
+        clipping = (over * (1 / _RAMP)).clip(0, 1)
+        fading = ((over[::2] + _FADE) * (1 / (_FADE + _RAMP))).clip(0, 1) * clipping.max(0)
+        found[::2] += fading * (found.max(0) - found[::2])
+        found[1] += clipping[1] * (np.sqrt(found[0] * found[2]) - found[1]).clip(0)
+        rows.put(places, (found + 0.5).astype(rows.dtype))

@@ -17,6 +17,7 @@ from ...photometry.encoding import Coding
 WARP_RECTILINEAR, WARP_FISHEYE, VIGNETTE, BAD_CONSTANT, BAD_LIST, TRIM, POLYNOMIAL, GAIN_MAP = 1, 2, 3, 4, 5, 6, 8, 9
 _ROWS = 64
 _MAX_GAIN = 64  # six stops; a file that asks for more is damaged
+_MAX_BAD_AREA = 10_000_000  # photosites; likewise
 
 Size = tuple[int, int]  # height and width
 
@@ -66,10 +67,7 @@ class Corrections:
         elif opcode == BAD_CONSTANT:
             self.bad_values.append(int.from_bytes(body[:4], "big"))
         elif opcode == BAD_LIST:
-            values = np.frombuffer(body, ">u4").astype(np.intp).clip(max=2**16)
-            points, boxes = np.split(values[3:], [2 * values[1]])
-            self.bad_places.append(points.reshape(-1, 2))
-            self.bad_places += [np.mgrid[t:b, x:r].reshape(2, -1).T for t, x, b, r in boxes.reshape(-1, 4)]
+            self.bad_places += _bad_places(body)
         else:
             return opcode == TRIM  # the default crop, which is applied, lies inside it
         return True
@@ -100,6 +98,15 @@ def opcodes(data: bytes) -> Iterator[tuple[int, bool, bytes]]:
         opcode, _version, flags, length = struct.unpack_from(">4I", data, place)
         yield opcode, bool(flags & 1), data[place + 16 : place + 16 + length]
         place += 16 + length
+
+
+def _bad_places(body: bytes) -> list[np.ndarray]:
+    """After the mosaic's phase and two counts come single photosites, then boxes such as whole columns."""
+    values = np.frombuffer(body, ">u4").astype(np.int64)
+    points, boxes = values[3 : 3 + 2 * values[1]].reshape(-1, 2), values[3 + 2 * values[1] :].reshape(-1, 4)
+    if np.abs(boxes[:, 2:] - boxes[:, :2]).prod(1, float).sum() > _MAX_BAD_AREA:
+        raise OSError("its list of bad pixels is out of range")
+    return [points, *(np.mgrid[top:bottom, left:right].reshape(2, -1).T for top, left, bottom, right in boxes)]
 
 
 def _gain_maps(body: bytes, cell: np.ndarray | None, is_grey: bool) -> Iterator[Gain]:
