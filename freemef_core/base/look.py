@@ -1,16 +1,20 @@
 """The looks, and the controls that adjust them. This module imports nothing heavy."""
 
+import os
 from dataclasses import dataclass
+from typing import Any
 
-from .rows import Table, choice, number
+from .errors import FreeMEFError
+from .rows import Table, choice, flag, number, text
 
 LOOKS = {
     "natural": "the camera's own rendering, with highlights held back and shadows opened",
-    "interior": "bright walls and clear windows",
+    "interior": "bright, neutral walls and clear windows",
     "filmic": "one soft curve for the whole picture, with no local work",
     "none": "the reference's exposure in plain sRGB; what is brighter clips",
     "night": "dark skies and deep shadows, with lit things clear",
 }
+AUTO, CAMERA = "auto", "camera"  # the white balances that are not a point
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,17 @@ class Metering:
     brightest: float  # and the brightest regions
     top: float  # the level that those are compressed to
     white: float  # the light that becomes pure white
-    black: float = 0  # the display value, in 0..1, that is taken down to black
+    typical: float = 0  # the display value, in 0..1, that the median gets
+    black: float = 0  # the display value that is taken down to black
+    balance: tuple[float, ...] = (1, 1, 1)  # gains on red, green and blue
+    highlight_balance: float = 1  # the share of them that windows and lamps get
+
+
+@dataclass(frozen=True, eq=False)
+class PaintedMask:
+    """Holds a mask that was given as an array, so that looks can still be compared and hashed."""
+
+    values: Any
 
 
 @dataclass(frozen=True)
@@ -46,3 +60,39 @@ class Look(Table):
     whites: float = number(0, -1, 1, "Raise this for brighter whites; lower it to hold them back.")
     clarity: float = number(0, -1, 1, "Raise this to bring out texture and clouds; lower it to soften them.")
     strength: float = number(0, -1, 1, "Raise this to even out light and shade further; -1 leaves them as they were.")
+    vibrance: float = number(0, -1, 1, "Raise this to enrich pale colours, and leave rich ones alone.")
+    sharpening: float = number(0, 0, 1, "Raise this for crisper detail in the saved file. Judge it at 100 %.")
+    white_balance: str = text(
+        "",
+        "auto, camera, or a grey point as shares of the width and height, as in 0.4,0.75. Empty is the look's own.",
+        metavar="auto|camera|X,Y",
+    )
+    remove_fringes: bool = flag(False, "Remove lateral chromatic aberration: red and blue fringes towards the corners.")
+    area_mask: Any = text(
+        None, "A picture that is white over an area that gets its own exposure.", metavar="FILE", has_widget=False
+    )
+    area_exposure: float = number(-1, -5, 5, "Darken or brighten the masked area, in stops.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.white_point  # noqa: B018 - reading it checks it
+        if isinstance(self.area_mask, os.PathLike):
+            object.__setattr__(self, "area_mask", os.fspath(self.area_mask))
+        elif not isinstance(self.area_mask, str | PaintedMask | None):
+            object.__setattr__(self, "area_mask", PaintedMask(self.area_mask))
+
+    @property
+    def white_point(self) -> tuple[float, float] | None:
+        """The picked point from the left and from the top, each in 0..1. None if the white balance is not a point."""
+        if self.white_balance in ("", AUTO, CAMERA):
+            return None
+        try:
+            x, y = map(float, self.white_balance.split(","))
+            if 0 <= x <= 1 and 0 <= y <= 1:
+                return x, y
+        except (ValueError, AttributeError):
+            pass
+        raise FreeMEFError(
+            f"The white balance cannot be {self.white_balance!r}. Use auto, camera, or a point such as '0.4,0.75', "
+            "from 0,0 at the top left to 1,1."
+        )

@@ -14,7 +14,8 @@ from ..base.look import Look, Metering
 from ..image import srgb
 from ..image.metadata import Profile
 from ..image.result import Result
-from .adjust import adjustment
+from .adjust import adjustment, tonal_gain
+from .balance import manual_balance, measured_balance
 from .curve import Curve, smoothstep
 from .fusion import fused_gain
 from .grid import Grid
@@ -24,12 +25,12 @@ from .texture import texture_gain
 
 WORKING_PIXELS = 40_000
 MAX_WORKING_SIDE = 1000
-FIT_CELLS, FIT_STOPS = 0.8, 0.7  # the standard deviations with which the small picture's gain is put into the grid
+FIT_CELLS, FIT_STOPS = 0.65, 0.7  # the standard deviations with which the small picture's gain is put into the grid
+ADJUSTMENT_STOPS = 0.35  # narrower, so that the contrast that the controls add reaches fine detail too
 BLOWN_LEVELS = -1, -0.05  # stops from where the darkest frame clips, over which highlights are drawn to white
 TOE_POWER = 12  # keeps the black point away from the midtones
 TOE_DEPTH = 0.95  # just under 1, so that the deepest shadows keep some slope
 EXTRA_STRENGTH = 0.2  # the share that full strength adds to the compression; more would reverse broad tones
-MAX_PULL = 1.3  # a look's own window pull and the control's together
 PANORAMA_FLOOR = 1 / 256  # light under this is too noisy to compare
 MIN_PANORAMA_ASPECT = 1.99  # a sphere's is 2, and a cylinder's more
 MAX_SEAM = 2.5  # a panorama's edge columns differ by no more than this many times as much as other neighbours
@@ -42,10 +43,13 @@ class Grade:
     look: Look
     metering: Metering
     curve: Curve
-    gain: Grid | None  # in stops, by exposed level; None where the whole picture gets `exposure` alone
+    ceiling: float  # the light at which every frame clipped
+    gain: Grid | None  # in stops, by exposed level; None where the whole picture gets one exposure
     texture: Tensor | None  # see `texture_gain`
     scale: int  # the picture's size over the texture's
-    colour: np.ndarray  # 3 x 3
+    room_balance: np.ndarray | None  # gains on red, green and blue, for all but windows and lamps
+    balance: np.ndarray | None  # and for all that is not blown
+    colour: np.ndarray  # 3 x 3: saturation, and the output's primaries
     table: np.ndarray  # see `Curve.table`
 
 
@@ -55,7 +59,9 @@ def grade(result: Result, look: Look | str | None, profile: Profile | None = Non
     style, is_plain = STYLES[str(look.name)], look.name == "none"
     light, wraps = _working_copy(result), _is_full_panorama(result.miniature)
     curve = Curve.of(None if is_plain else result.response, style.knee)
-    metering = result.metering or meter(light, result.stops, curve, style)
+    if (metering := result.metering) is None:
+        gains, share = measured_balance(light, result.miniature, result.ceiling, look, style)
+        metering = replace(meter(light, result.stops, curve, style), balance=gains, highlight_balance=share)
     curve = replace(curve, white=metering.white)
 
     gain, texture = None, None
@@ -65,11 +71,26 @@ def grade(result: Result, look: Look | str | None, profile: Profile | None = Non
     if style.texture:
         texture = texture_gain(curve.levels_of(result.miniature) + metering.exposure, style.texture, wraps)
 
-    colour, table = _colour_matrix(look), curve.table(look)
+    everywhere = np.power(metering.balance, metering.highlight_balance)
+    balance, room_balance = manual_balance(look) * everywhere, metering.balance / everywhere
+    colour = (1 + look.saturation) * np.eye(3) - look.saturation * np.array(srgb.LUMINANCE)
+    table = curve.table(look)
     if profile is not None:
         colour = np.linalg.solve(profile.primaries, colour)
         table = np.interp(table, profile.curve, np.linspace(0, 1, len(profile.curve)))
-    return Grade(look, metering, curve, gain, texture, result.miniature_scale, colour, table)
+    return Grade(
+        look=look,
+        metering=metering,
+        curve=curve,
+        ceiling=result.ceiling,
+        gain=gain,
+        texture=texture,
+        scale=result.miniature_scale,
+        room_balance=None if np.allclose(room_balance, 1) else room_balance,
+        balance=None if np.allclose(balance, 1) else balance,
+        colour=colour,
+        table=table,
+    )
 
 
 def _gain(
@@ -79,21 +100,22 @@ def _gain(
     grid = Grid.of(levels, wraps)
     gain, prior = (compression(x, metering, style) for x in (levels, grid.levels))
     if style.is_local:
-        gain = fused_gain(levels, gain, curve, grid)
+        gain = fused_gain(levels, gain, curve, grid, metering)
     strength = 1 + look.strength * (1 if look.strength < 0 else EXTRA_STRENGTH)
     gain, prior = strength * gain, strength * prior
-    pull = min(style.window_pull + look.window_pull, MAX_PULL)
-    gain += adjustment(levels, levels + gain, grid, look, metering.median, pull)
 
-    grid = grid.favouring_flat(levels)
-    shown = grid.levels + grid.averaging(gain, FIT_CELLS, FIT_STOPS, prior).values
+    fitting, pull = grid.favouring_flat(levels), style.window_pull + look.window_pull
+    shown = grid.levels + fitting.averaging(gain, FIT_CELLS, FIT_STOPS, prior).values
+    if look.highlights or look.shadows or look.clarity or pull:
+        adjusted = adjustment(levels, levels + gain, grid, look, metering.median, pull)
+        shown += fitting.averaging(adjusted, FIT_CELLS, ADJUSTMENT_STOPS, tonal_gain(shown, look)).values
     if metering.black:
         shown += np.interp(shown, grid.levels[:, 0], _toe(grid.levels[:, 0], metering.black, curve))
     if ceiling < math.inf:
         # Flat grey where even the darkest frame clipped looks like a fault.
         blown = smoothstep(grid.levels - ceiling, *BLOWN_LEVELS) ** 2
         shown += blown * (curve.level_of(curve.white) - shown).clip(0)
-    return grid.holding(shown - grid.levels).never_reversing()
+    return fitting.holding(shown - grid.levels).never_reversing()
 
 
 def _toe(levels: np.ndarray, black: float, curve: Curve) -> np.ndarray:
@@ -118,10 +140,3 @@ def _is_full_panorama(light: np.ndarray) -> bool:
     columns = np.log(light[:, [-2, -1, 0, 1]].clip(0) + PANORAMA_FLOOR)
     before, seam, after = np.abs(np.diff(columns, axis=1)).mean((0, 2))
     return bool(seam <= MAX_SEAM * max(before, after))
-
-
-def _colour_matrix(look: Look) -> np.ndarray:
-    """White balance and saturation, both keeping a grey's luminance."""
-    balance = np.exp2([0.5 * look.temperature, -0.3 * look.tint, -0.7 * look.temperature])
-    mixing = (1 + look.saturation) * np.eye(3) - look.saturation * np.array(srgb.LUMINANCE)
-    return mixing * balance / np.average(balance, weights=srgb.LUMINANCE)

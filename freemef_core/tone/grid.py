@@ -13,8 +13,8 @@ from torch import Tensor
 from torch.nn import functional
 
 STEP = 0.5  # stops between the grid's levels
-CELL = 4  # pixels of the small picture along a cell's side
-MARGIN = 3  # stops that the grid reaches beyond the small picture, whose extremes were averaged away
+CELL = 5  # pixels of the small picture along a cell's side
+MARGIN = 2.5  # stops that the grid reaches beyond the small picture, whose extremes were averaged away
 PRIOR_WEIGHT = 1e-3  # the share of a cell's pixels under which a level counts as absent
 MIN_SLOPE = 0.03  # stops of output for each stop of input
 

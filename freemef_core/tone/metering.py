@@ -42,10 +42,10 @@ def meter(light: np.ndarray, stops: tuple[float, ...], curve: Curve, style: Styl
     peak = np.percentile(light.max(2), 99.7) * 2**exposure
     white = style.max_white if style.is_local else float(np.clip(peak, 1, style.max_white))
     metering = Metering(exposure, median + exposure, brightest + exposure, top, white)
-    floor = np.array([darkest + exposure])
-    shown = replace(curve, white=white).values_at(floor + compression(floor, metering, style))[0]
+    exposed = np.array([darkest, median]) + exposure
+    shown, typical = replace(curve, white=white).values_at(exposed + compression(exposed, metering, style)).tolist()
     black = np.clip(shown - BLACK_VALUE, 0, style.max_black) * np.interp(brightest - darkest, [SOFT, HARD], [0, 1])
-    return replace(metering, black=float(black))
+    return replace(metering, typical=typical, black=float(black))
 
 
 def compression(levels: np.ndarray, metering: Metering, style: Style) -> np.ndarray:
