@@ -15,7 +15,7 @@ SPREAD = 0.5  # how far from the light's colour a surface may be, and still vote
 NOISY_PERCENTILE = 20  # of luminance; what is darker has no say
 OUTDOORS = 2, 3.5  # stops above the median, over which a room gives way to its windows
 ROUNDS = 6
-STRIDE = 3  # a few thousand pixels are plenty
+STRIDE = 7  # a few thousand pixels are plenty
 POINT_RADIUS = 1  # pixels of the miniature that are averaged around a picked point
 BLOWN = 0.95  # of the light at which every frame clips
 
@@ -30,7 +30,7 @@ def measured_balance(
     if (point := look.white_point) is not None:
         return tuple(_gains(-np.log2(_colour_at(miniature, point, ceiling))).tolist()), 1
     strength = 1 if look.white_balance == AUTO else 0 if look.white_balance else style.neutral
-    casts, luminance = _casts(small[::STRIDE, ::STRIDE], ceiling)
+    casts, luminance = _casts(small[:, ::STRIDE], ceiling)
     if not (strength and len(casts)):
         return (1, 1, 1), 1
     low, median = np.percentile(luminance, [NOISY_PERCENTILE, 50])

@@ -27,7 +27,10 @@ GLARE_DIP = 0.1  # but no further than this under the median's value, or bright 
 RETURNED = (0.3, 0.6), (0.9, 0.2)
 REGION_CELLS, REGION_STOPS = 3.2, 1.2  # the standard deviations within which pixels count as one region
 CROWDED = 0.9  # the value above which highlights have overshot, unless the curve itself puts them there
-OVERSHOOT_CELLS, OVERSHOOT_STOPS = 1.6, 0.8  # what lies this near an overshoot comes down with it, and keeps its contrast
+OVERSHOOT_CELLS, OVERSHOOT_STOPS = (
+    1.6,
+    0.8,
+)  # what lies this near an overshoot comes down with it, and keeps its contrast
 CROWDED_ROOM = 0.7  # the share of the rest of the way to white that an overshoot may take
 DARKEST_SHARE = 0.3  # fusion leaves a pixel at least this share of the value that the curve gives it
 

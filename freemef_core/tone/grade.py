@@ -60,8 +60,9 @@ def grade(result: Result, look: Look | str | None, profile: Profile | None = Non
     light, wraps = _working_copy(result), _is_full_panorama(result.miniature)
     curve = Curve.of(None if is_plain else result.response, style.knee)
     if (metering := result.metering) is None:
-        gains, share = measured_balance(light, result.miniature, result.ceiling, look, style)
-        metering = replace(meter(light, result.stops, curve, style), balance=gains, highlight_balance=share)
+        seen = _without_holes(light, result.valid)
+        gains, share = measured_balance(seen, result.miniature, result.ceiling, look, style)
+        metering = replace(meter(seen, result.stops, curve, style), balance=gains, highlight_balance=share)
     curve = replace(curve, white=metering.white)
 
     gain, texture = None, None
@@ -131,6 +132,12 @@ def _working_copy(result: Result) -> np.ndarray:
     zoom = min(math.sqrt(WORKING_PIXELS / (height * width)), MAX_WORKING_SIDE / max(height, width))
     size = max(1, round(width * zoom)), max(1, round(height * zoom))
     return cv2.resize(result.miniature, size, interpolation=cv2.INTER_AREA).clip(0)
+
+
+def _without_holes(light: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
+    """The pixels that hold data, shaped (1, n, 3). A stitched picture's empty border must not be metered as black."""
+    inside = None if valid is None else cv2.resize(valid, light.shape[1::-1], interpolation=cv2.INTER_NEAREST) > 0
+    return (light if inside is None or not inside.any() else light[inside]).reshape(1, -1, 3)
 
 
 def _is_full_panorama(light: np.ndarray) -> bool:

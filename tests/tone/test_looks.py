@@ -131,3 +131,8 @@ def test_each_dtype_holds_the_same_picture(dtype):
 def test_other_dtypes_are_refused(dtype):
     with pytest.raises(FreeMEFError, match="dtype"):
         tone_map(result_of(room()), dtype=dtype)
+
+
+def test_a_hole_is_not_metered():
+    light, valid = np.pad(room(), [(0, 200), (0, 0), (0, 0)]), np.pad(np.ones((320, 480), np.uint8), [(0, 200), (0, 0)])
+    assert np.abs(tone_map(result_of(light, valid=valid))[:300] - tone_map(result_of(room()))[:300]).mean() < 0.01
