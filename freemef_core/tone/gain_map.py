@@ -11,7 +11,10 @@ from ..image import srgb
 from ..image.frame import look_up
 from ..image.result import Result
 
-MOST_STOPS = 4
+MAX_STOPS = 4  # about the headroom of the brightest screens
+MIN_STOPS = 0.1  # a map's range cannot be empty
+SAMPLE_SIDE = 600  # pixels along the longer side of the sample that the exposure is matched on
+MIDDLE_GREY = 0.2  # the shown light at which the two pictures are matched
 OFFSET = 1 / 64  # added to both pictures, so that black has a gain too
 
 
@@ -26,22 +29,23 @@ def gain_map(result: Result, picture: np.ndarray) -> GainMap:
     values, weights = np.linspace(0, 1, 256), np.array(srgb.LUMINANCE, np.float32)
     shown_weights = weights
     if result.profile is not None:
-        values, shown_weights = result.profile.curve[::257], (weights @ result.profile.primaries).astype(np.float32)
+        values = np.interp(values, np.linspace(0, 1, len(result.profile.curve)), result.profile.curve)
+        shown_weights = (weights @ result.profile.primaries).astype(np.float32)
     table = np.tile(srgb.decode(values).astype(np.float32), (3, 1))
 
     def luminances(where: tuple[slice, slice]) -> tuple[np.ndarray, np.ndarray]:
         shown = np.einsum("c,chw->hw", shown_weights, look_up(table, np.ascontiguousarray(picture[where])))
         return shown, np.einsum("c,chw->hw", weights, result.linear[where].transpose(2, 0, 1)).clip(0)
 
-    step = max(1, max(result.size) // 600)
+    step = max(1, max(result.size) // SAMPLE_SIDE)
     shown, true = (np.sort(luminance.ravel()) for luminance in luminances(np.s_[::step, ::step]))
-    grey = min(int(np.searchsorted(shown, 0.2)), len(shown) - 1)
+    grey = min(int(np.searchsorted(shown, MIDDLE_GREY)), len(shown) - 1)
     exposure = float(shown[grey] / max(true[grey], 1e-6))
 
     def gain(shown: np.ndarray, true: np.ndarray) -> np.ndarray:
-        return MOST_STOPS * np.tanh(np.log2((exposure * true + OFFSET) / (shown + OFFSET)).clip(0) / MOST_STOPS)
+        return MAX_STOPS * np.tanh(np.log2((exposure * true + OFFSET) / (shown + OFFSET)).clip(0) / MAX_STOPS)
 
-    stops = max(float(gain(shown, true).max()), 0.1)
+    stops = max(float(gain(shown, true).max()), MIN_STOPS)
     bands = over_bands(
         lambda rows: cv2.convertScaleAbs(gain(*luminances(np.s_[rows, :])), alpha=255 / stops),
         result.size,
