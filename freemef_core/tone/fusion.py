@@ -32,7 +32,7 @@ OVERSHOOT_CELLS, OVERSHOOT_STOPS = (
     0.8,
 )  # what lies this near an overshoot comes down with it, and keeps its contrast
 CROWDED_ROOM = 0.7  # the share of the rest of the way to white that an overshoot may take
-DARKEST_SHARE = 0.3  # fusion leaves a pixel at least this share of the value that the curve gives it
+SINKING, MIN_SHARE = 0.7, 0.4  # shares of the curve's value: a pixel that falls under the first stops at the second
 
 
 def fused_gain(levels: np.ndarray, gain: np.ndarray, curve: Curve, grid: Grid, metering: Metering) -> np.ndarray:
@@ -50,7 +50,7 @@ def fused_gain(levels: np.ndarray, gain: np.ndarray, curve: Curve, grid: Grid, m
     overshoot = grid.averaging((values - start).clip(0), OVERSHOOT_CELLS, OVERSHOOT_STOPS).at(levels)
     values -= without_halos(overshoot, levels)
     values = _eased_limit(values, start, (1 - start) * CROWDED_ROOM)
-    values = -_eased_limit(-values, -(1 - DARKEST_SHARE) * plain, (1 - 2 * DARKEST_SHARE) * plain)
+    values = -_eased_limit(-values, -SINKING * plain, (SINKING - MIN_SHARE) * plain)
     return gain + curve.levels_at(values) - curve.levels_at(plain)
 
 
