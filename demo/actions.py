@@ -23,13 +23,14 @@ from freemef_core import (
     tone_map,
 )
 from freemef_core.base.options import Delivery, Settings
+from freemef_core.base.presets import Preset, read_preset
 from freemef_core.base.rows import from_widgets
 from freemef_core.files.formats import FORMATS
 from freemef_core.files.header import read_header
 from freemef_core.pipeline import Pipeline
 from freemef_core.previews import as_shot, frame_map_picture, histogram, thumbnail_strip
 
-from .controls import DELIVERY, FUSION, LOOK, by_name
+from .controls import DELIVERY, FUSION, LOOK, by_name, shown_for
 from .visits import Fusion, Visit, Visits
 from .workflow import matching_workflow
 
@@ -116,16 +117,29 @@ class Actions:
         return rows[:, left : left + CROP[1]]
 
     def export(self, request: gr.Request, kind: str, *values: Any) -> Iterator[list[str]]:
-        """The full-size file, and the workflow that makes it. `values` are the delivery's, then the look's."""
+        """The full-size file, its workflow and its preset. `values` are the delivery's, then the look's."""
         (suffix, named), shown = FORMATS[kind], by_name([*DELIVERY, *LOOK], values)
         with shown_to_visitor(), TemporaryDirectory() as folder:
             if (fusion := self._visit(request).fusion) is None:
                 raise FreeMEFError("There is no result, or it was idle too long. Press Fuse.")
             picture, workflow = Path(folder, "fused" + suffix), Path(folder, "comfyui-workflow.json")
             delivery = Delivery(named.depth, gain_map=named.gain_map, **from_widgets(DELIVERY, shown))
-            Pipeline(look=Look(**from_widgets(LOOK, shown)), delivery=delivery).save(fusion.result, [picture])
+            look = Look(**from_widgets(LOOK, shown))
+            Pipeline(look=look, delivery=delivery).save(fusion.result, [picture])
+            preset = Preset(Settings(**from_widgets(FUSION, fusion.settings)), look, delivery)
+            (saved := Path(folder, "preset.json")).write_text(preset.to_json(), encoding="ascii")
             workflow.write_text(matching_workflow({**fusion.settings, **shown, "format": kind}), encoding="ascii")
-            yield [str(picture), str(workflow)]
+            yield [str(picture), str(workflow), str(saved)]
+
+    def apply_preset(self, file: str) -> list[Any]:
+        """The values of the controls."""
+        try:
+            values, unused = shown_for(read_preset(file))
+        except FreeMEFError as error:
+            raise gr.Error(html.escape(str(error).replace(file, Path(file).name)), print_exception=False) from None
+        if unused:
+            gr.Info(f"This page does not use the preset's {', '.join(unused)}.")
+        return values
 
     def fuse_to_jpeg(self, files: list[str] | None) -> Iterator[str]:
         """Fuse the exposures of one scene into a JPEG, with default settings."""

@@ -72,11 +72,12 @@ def build() -> gr.Blocks:
                     export = gr.Button("Make the full-size file")
                 delivery = controls(DELIVERY, "More on the file")
                 downloads = gr.File(
-                    label="Downloads", file_count="multiple", interactive=False, height=110, elem_id="downloads"
+                    label="Downloads", file_count="multiple", interactive=False, height=160, elem_id="downloads"
                 )
             with gr.Column(scale=2, min_width=260, elem_id="look-controls"):
                 levels = gr.Image(format="png", elem_id="histogram", **_SHOWN)
                 look = controls(LOOK, "More controls", with_advice=False)
+                preset = gr.UploadButton("Load a preset", file_types=[".json"], size="sm")
 
         is_cropping = gr.State(False)
         cropping = [is_cropping, *place, *look]
@@ -118,6 +119,7 @@ def build() -> gr.Blocks:
         crop_tab.select(lambda: True, None, is_cropping, **_LATEST).then(actions.crop, cropping, crop, **_LATEST)
         gr.on([side.change for side in place], actions.crop, cropping, crop, **_LATEST)
         withdraw(partial(gr.on, [control.change for control in (kind, *delivery)]))
+        preset.upload(actions.apply_preset, preset, [*fusion, *delivery, *look], **_PRIVATE)
         export.click(actions.export, [kind, *delivery, *look], downloads, **_PRIVATE, **_HEAVY)
         gr.Button(visible=False).click(actions.fuse_to_jpeg, files, gr.File(visible=False), api_name="fuse", **_HEAVY)
         page.unload(actions.leave)

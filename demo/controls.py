@@ -1,17 +1,20 @@
 """The page's controls, made from the tables of options."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import gradio as gr
 
 from freemef_core.base.look import LOOKS, Look
 from freemef_core.base.options import MASKING, RESTORE, Delivery, Settings
-from freemef_core.base.rows import Option
+from freemef_core.base.presets import Preset
+from freemef_core.base.rows import Option, Table
 
 FUSION = [option for option in Settings.widgets(RESTORE) if option.name not in MASKING]
-LOOK = Look.widgets()
+LOOK = [option for option in Look.widgets() if option.name not in MASKING]
 DELIVERY = Delivery.widgets()
+FIRST_LOOK = "natural"  # the demo has the bundled model only, and this is that model's own look
 
 
 def controls(options: Sequence[Option], folded_title: str, with_advice: bool = True) -> list[Any]:
@@ -28,10 +31,19 @@ def by_name(options: Sequence[Option], values: Sequence[Any]) -> dict[str, Any]:
     return {option.widget_name: value for option, value in zip(options, values, strict=True)}
 
 
+def shown_for(preset: Preset) -> tuple[list[Any], list[str]]:
+    """The values of the controls of FUSION, DELIVERY and LOOK, and the preset's options that the page has none for."""
+    look = replace(preset.look, name=preset.look.name or FIRST_LOOK)
+    tables: list[tuple[Table, list[Option]]] = [(preset.settings, FUSION), (preset.delivery, DELIVERY), (look, LOOK)]
+    values = [option.to_widget(getattr(table, option.name)) for table, options in tables for option in options]
+    changed = {name for table, _ in tables for name in table.changes()}
+    return values, sorted(changed - {option.name for _, options in tables for option in options})
+
+
 def _control(option: Option, with_advice: bool) -> Any:
     label, value = option.widget_name.replace("_", " ").capitalize(), option.to_widget(option.default)
-    if option.widget_name == "look":  # the demo has the bundled model only, whose own look is the first
-        return gr.Radio(list(LOOKS), value=next(iter(LOOKS)), label=label)
+    if option.widget_name == "look":
+        return gr.Radio(list(LOOKS), value=FIRST_LOOK, label=label)
     common: dict[str, Any] = {"value": value, "label": label, "info": option.advice if with_advice else None}
     if option.choices:
         return gr.Dropdown(option.widget_choices, **common)

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from .base.errors import FreeMEFError as FreeMEFError
     from .base.look import Look as Look
     from .base.options import Delivery as Delivery
+    from .base.presets import Preset as Preset
+    from .base.presets import read_preset as read_preset
     from .image.frame import ExposureStack as ExposureStack
     from .image.result import Result as Result
     from .models.storage import load_model as load_model
@@ -32,6 +34,7 @@ _HOMES = {
     "FreeMEFError": "base.errors",
     "Fused": "stages.align",
     "Look": "base.look",
+    "Preset": "base.presets",
     "Result": "image.result",
     "align_rssm": "stages.align",
     "fuse": "pipeline",
@@ -39,6 +42,7 @@ _HOMES = {
     "guided_restore": "stages.restore",
     "load_exposure_stack": "stages.load",
     "load_model": "models.storage",
+    "read_preset": "base.presets",
     "sample_paths": "sample",
     "save": "stages.save",
     "stack_images": "stages.load",

@@ -50,9 +50,13 @@ class Pipeline:
     loaded_model: "Model | None" = None  # the model that the settings name, if the caller has it already
 
     def __post_init__(self) -> None:
-        device = self.settings.device
-        if isinstance(device, str) and device.partition(":")[0] not in DEVICES:
-            raise FreeMEFError(f"There is no device {device!r}. Use one of: {', '.join(DEVICES)}.")
+        if isinstance(device := self.settings.device, str) and device not in DEVICES:
+            import torch
+
+            try:
+                torch.device(device)  # such as cuda:1
+            except RuntimeError:
+                raise FreeMEFError(f"There is no device {device!r}. Use one of: {', '.join(DEVICES)}.") from None
 
     @cached_property
     def model(self) -> "Model":

@@ -17,11 +17,11 @@ from .widgets import REQUIRED_LOOK, Widgets
 
 TYPICAL_SIZE = 4000, 6000  # the host is asked for room before any bracket's size is known
 
-SETTINGS = [option for option in Settings.widgets() if option.name not in MASKING]
+SETTINGS, LOOK = ([option for option in table.widgets() if option.name not in MASKING] for table in (Settings, Look))
 # Its rows come from three tables, so a row that is added to one would move those of the next. Before a release, add
 # the names of the new rows to the end of `optional_first`.
 WIDGETS = Widgets(
-    [*SETTINGS, *Delivery.options(), *Look.widgets()],
+    [*SETTINGS, *Delivery.options(), *LOOK],
     required=("gain_map", "strip_metadata", "model", "deghost", *REQUIRED_LOOK),
     optional_first=("reference", "stops", "align", "quality", "long_edge", "depth", "keep_all", "precision"),
 )
@@ -102,7 +102,7 @@ class FuseFolder(io.ComfyNode):
         settings.update(model=folders.model_source(settings["model"]), device=host.device())
         pipeline = Pipeline(
             Settings(**settings),
-            Look(**from_widgets(Look.widgets(), inputs)),
+            Look(**from_widgets(LOOK, inputs)),
             Delivery(**from_widgets(Delivery.options(), inputs)),
             patcher.model,
         )

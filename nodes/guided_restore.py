@@ -44,8 +44,7 @@ class GuidedRestore(io.ComfyNode):
 
         state, patcher = fused
         host.make_ready(patcher, state.stack.size)
-        # Load Image gives a blank 64 x 64 mask when nothing is painted.
-        painted = None if mask is None or not mask.any() else host.as_arrays(mask.reshape(-1, *mask.shape[-2:]))[0]
+        painted = host.painted(mask)
         options = WIDGETS.values(inputs) | ({"mask_frame": None} if painted is None else {"mask": painted})
         result = freemef_core.guided_restore(state, **options, progress=host.progress_bar())
         pictures = map(host.as_batch, (result.linear, motion_mask(state), extreme_mask(state)))

@@ -65,6 +65,11 @@ def as_arrays(batch: torch.Tensor) -> list[np.ndarray]:
     return list(batch.detach().cpu().float().numpy())
 
 
+def painted(mask: torch.Tensor | None) -> np.ndarray | None:
+    """A MASK's first picture. None if nothing is painted, for which Load Image gives a blank 64 x 64 mask."""
+    return None if mask is None or not mask.any() else as_arrays(mask.reshape(-1, *mask.shape[-2:]))[0]
+
+
 def preview(picture: np.ndarray) -> Any:
     """A picture to show on the node."""
     return ui.PreviewImage(as_batch(picture))

@@ -29,6 +29,7 @@ class ToneMap(io.ComfyNode):
                 ),
                 *WIDGETS.required(),
                 *WIDGETS.optional(),
+                io.Mask.Input("area_mask", optional=True, tooltip="Paint over the area that area_exposure changes."),
             ],
             outputs=[
                 io.Image.Output("image", tooltip="The finished picture, in sRGB."),
@@ -37,10 +38,12 @@ class ToneMap(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, result: "list[freemef_core.Result] | torch.Tensor", **inputs: Any) -> io.NodeOutput:
+    def execute(
+        cls, result: "list[freemef_core.Result] | torch.Tensor", area_mask: torch.Tensor | None = None, **inputs: Any
+    ) -> io.NodeOutput:
         results = (
             result if isinstance(result, list) else list(map(freemef_core.Result.of_light, host.as_arrays(result)))
         )
-        chosen, progress = Look(**WIDGETS.values(inputs)), host.progress_bar()
+        chosen, progress = Look(**WIDGETS.values(inputs), area_mask=host.painted(area_mask)), host.progress_bar()
         pictures = [freemef_core.tone_map(each, chosen, device=host.device(), progress=progress) for each in results]
         return io.NodeOutput(host.as_batch(*pictures), [replace(each, look=each.resolve(chosen)) for each in results])

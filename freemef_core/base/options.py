@@ -60,7 +60,8 @@ class Settings(Table):
     )
 
 
-MASKING = "mask", "mask_frame"  # these rows belong to one bracket, so a whole shoot does not take them
+# These rows belong to a mask, and so to one bracket. A whole shoot does not take them.
+MASKING = "mask", "mask_frame", "area_mask", "area_exposure"
 
 
 @dataclass(frozen=True)

@@ -89,7 +89,7 @@ def choice(default: Any, choices: Mapping[Any, str] | Iterable[Any], advice: str
 
 
 def flag(default: bool, advice: str, **details: Any) -> Any:
-    """A row that is on or off. The command line has --NAME, or --no-NAME if it is on by default."""
+    """A row that is on or off. The command line has --NAME and --no-NAME."""
     return _row(Option(bool, default, advice, **details))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from ..base.errors import FreeMEFError
 from ..base.options import MASKING
 from ..files.formats import parse_formats
-from .shared import add_shared_arguments, pipeline_from
+from .shared import add_shared_arguments, pipeline_from, save_preset
 from .terminal import printable, progress_bar, say
 
 
@@ -40,6 +40,7 @@ def run(options: Namespace) -> None:
     from ..shoot.folders import REPORT
     from ..shoot.run import fuse_shoot
 
+    save_preset(pipeline, options)
     numbers = count(1)
     with progress_bar() as progress:
         report = fuse_shoot(

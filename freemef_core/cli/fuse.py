@@ -8,7 +8,7 @@ from ..base.errors import FreeMEFError
 from ..files.formats import check_targets
 from ..files.listing import frames_named
 from ..sample import sample_paths
-from .shared import add_shared_arguments, pipeline_from
+from .shared import add_shared_arguments, pipeline_from, save_preset
 from .terminal import progress_bar, say
 
 
@@ -34,8 +34,9 @@ def run(options: Namespace) -> None:
     pipeline = pipeline_from(options)
     names = sample_paths() if options.sample else [path for name in options.files for path in _matches(name)]
     files, passed_over = frames_named(names)
-    mask = pipeline.settings.mask
-    check_targets(options.output, [*files, mask] if mask else files, options.overwrite)
+    masks = [Path(mask) for mask in (pipeline.settings.mask, pipeline.look.area_mask) if mask]
+    check_targets(options.output, [*files, *masks], options.overwrite)
+    save_preset(pipeline, options)
     with progress_bar() as progress:
         for notice in (*passed_over, *pipeline.run(files, options.output, progress).notices):
             say(notice)

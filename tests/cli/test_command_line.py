@@ -66,6 +66,24 @@ def test_verbose_shows_what_was_decided_and_what_libraries_wrote(freemef, bracke
     assert freemef(*arguments) == (0, "")
 
 
+def test_a_preset_is_saved_loaded_and_overridden(freemef, refused, bracket, tmp_path):
+    def made(name, *options):
+        assert freemef("fuse", *bracket, "-o", tmp_path / name, *options) == (0, "")
+        return (tmp_path / name).read_bytes()
+
+    preset, options = tmp_path / "warm.json", ("--look=filmic", "--tint=0.5", "--deghost=2", "--long-edge=50")
+    assert made("a.jpg", *options, "--gain-map", "--save-preset", preset) == made("b.jpg", "--preset", preset)
+    assert made("c.jpg", "--preset", preset, "--tint=0", "--no-gain-map") == made("d.jpg", *options, "--tint=0")
+    assert "--overwrite" in refused(*bracket, "--save-preset", preset)
+    assert "frame0.png" in refused(*bracket, "--save-preset", bracket[0], "--overwrite")
+
+
+@pytest.mark.parametrize("option", ["--mask", "--area-mask"])
+def test_a_mask_is_never_overwritten(refused, bracket, studio, option):
+    mask = studio.save("mask.png", np.zeros((96, 128), np.uint8))
+    assert "one of the inputs" in refused(*bracket, option, mask, "--overwrite", out=mask)
+
+
 def test_piped_output_survives_a_legacy_encoding(studio):
     studio.shoot(landscape(32, 48), prefix="shoot/庭 é/")
     command = [sys.executable, "-m", "freemef_core", "batch", "-o", studio.folder / "out", "--dry-run"]

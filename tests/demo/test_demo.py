@@ -12,7 +12,7 @@ from gradio_client import Client, handle_file
 from scenes import landscape, read
 from servers import serving, wait_for
 
-from freemef_core import fuse
+from freemef_core import Look, Preset, fuse, read_preset
 
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=60_000)
@@ -101,6 +101,21 @@ def test_folded_controls_reach_the_file_and_a_stale_file_is_withdrawn(visitor, b
     assert np.ptp(picture, axis=2).max() < 4
     user.page.get_by_label("Strip metadata").check()
     expect(user.page.locator("#downloads a")).to_have_count(0)
+
+
+def test_a_preset_sets_the_controls_and_comes_back_with_the_file(visitor, bracket, tmp_path):
+    preset = Preset(look=Look("filmic", exposure=1.0, tint=0.5))
+    (tmp_path / "mine.json").write_text(preset.to_json())
+    user = visitor()
+    with user.page.expect_file_chooser() as dialog:
+        user.press("Load a preset")
+    dialog.value.set_files(tmp_path / "mine.json")
+    expect(user.page.get_by_label("number input for Exposure")).to_have_value("1")
+    user.upload(bracket)
+    user.press("Fuse")
+    assert np.abs(user.picture() - fuse(bracket, preset.look) * 255).mean() < 4
+    user.press("Make the full-size file")
+    assert read_preset(user.download(2)) == preset
 
 
 def test_the_sample_and_every_view_of_it(visitor, server):

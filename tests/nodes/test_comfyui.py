@@ -162,6 +162,17 @@ def test_only_what_changed_runs_again(host, inputs):
     assert not host.run(basic(folder="day/")).events["execution_cached"]["nodes"]
 
 
+def test_tone_map_takes_a_painted_area(host, inputs):
+    files, mask = inputs.shoot(landscape(96, 128), prefix="area/"), np.zeros((96, 128, 3), np.uint8)
+    mask[:, 64:] = 255
+    prompt = basic(folder="area/")
+    prompt["mask"] = node("LoadImageMask", image=inputs.save("area.png", mask).name, channel="red")
+    prompt[TONE]["inputs"] |= {"area_mask": ["mask", 0], "area_exposure": -2}
+    expected = fuse(files, Look(area_mask=mask[..., 0] / 255, area_exposure=-2))
+    assert np.abs(read(host.run(prompt).files(SAVE)[0]) / 255 - expected).max() < 0.005
+    assert expected[:, 70:].mean() < fuse(files)[:, 70:].mean() - 0.1
+
+
 def test_names_may_be_typed_as_people_do(host, inputs):
     inputs.shoot(landscape(48, 64), prefix="typed")
     run = host.run(basic(files='\ufeff typed0.png \r\n\r\n"typed1.png"\r\ntyped2.png [input]\r\n', stops=" -2; 0; +2"))
