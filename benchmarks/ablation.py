@@ -18,11 +18,11 @@ from freemef_core.models.layers.basic import conv
 from freemef_core.models.layers.guided_block import GuidedBlock
 from freemef_core.training.batches import Batches
 from freemef_core.training.corpus import build_corpus
-from freemef_core.training.courses import RenderedCourse
 from freemef_core.training.objective import objective
+from freemef_core.training.processes import ALONE
 from freemef_core.training.recipe import Recipe
-from freemef_core.training.team import ALONE
-from freemef_core.training.trainer import follow, seeded
+from freemef_core.training.tasks import RenderedTask
+from freemef_core.training.trainer import fit, seeded
 
 BRACKETS, HELD_OUT_BRACKETS, HELD_OUT_BATCHES = 800, 150, 100
 
@@ -36,6 +36,11 @@ class Embedding(nn.Module):
 
     def forward(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         return features, state + self.layers(features)
+
+
+class Unaligned(nn.Module):
+    def forward(self, features: Tensor, state: Tensor) -> Tensor:
+        return features
 
 
 class Constant(nn.Module):
@@ -68,6 +73,14 @@ def without_prompts(network: WeighingNetwork) -> None:
     network.rssm.ase.prompts = None
 
 
+def without_scan(network: WeighingNetwork) -> None:
+    network.rssm.add_module("ase", nn.Identity())
+
+
+def without_deformable_alignment(network: WeighingNetwork) -> None:
+    network.rssm.add_module("align", Unaligned())
+
+
 def _blocks(network: nn.Module) -> list[GuidedBlock]:
     return [module for module in network.modules() if isinstance(module, GuidedBlock)]
 
@@ -80,6 +93,8 @@ VARIANTS: dict[str, tuple[int, Callable[[WeighingNetwork], None]]] = {
     "EAHA to MDTA": (0, with_mdta),
     "AFFN to GDFN": (0, with_gdfn),
     "scan without prompts": (0, without_prompts),
+    "no scan": (0, without_scan),
+    "no deformable alignment": (0, without_deformable_alignment),
 }
 
 
@@ -106,7 +121,7 @@ def main(scenes: Path, held_out_scenes: Path, output: Path, steps: int) -> None:
     recipe = Recipe(steps=steps, brackets=BRACKETS)
     for name in VARIANTS:
         network = variant(name)
-        follow(RenderedCourse(network, scenes, output / "brackets", recipe, ALONE), output / name, 100)
+        fit(RenderedTask(network, scenes, output / "brackets", recipe, ALONE), output / name, 100)
         size = sum(parameter.numel() for parameter in network.parameters())
         print(f"| {name} | {size / 1e6:.2f} M | {score(network, held_out):.2f} |", flush=True)
 

@@ -8,7 +8,7 @@ from comfy_api.latest import io
 from freemef_core.base.look import Look
 from freemef_core.base.options import MASKING, Delivery, Settings
 from freemef_core.base.rows import from_widgets
-from freemef_core.files.formats import MOST_FRAMES, parse_formats
+from freemef_core.files.formats import MAX_FRAMES, parse_formats
 from freemef_core.files.listing import unguarded
 from freemef_core.pipeline import Pipeline
 
@@ -23,7 +23,7 @@ SETTINGS, LOOK = ([option for option in table.widgets() if option.name not in MA
 WIDGETS = Widgets(
     [*SETTINGS, *Delivery.options(), *LOOK],
     required=("gain_map", "strip_metadata", "model", "deghost", *REQUIRED_LOOK),
-    optional_first=("reference", "stops", "align", "quality", "long_edge", "depth", "keep_all", "precision"),
+    optional_first=("reference", "stops", "align", "quality", "long_edge", "depth", "keep_all", "precision", "denoise"),
 )
 
 
@@ -47,7 +47,7 @@ class FuseFolder(io.ComfyNode):
                     "group",
                     default=0,
                     min=0,
-                    max=MOST_FRAMES,
+                    max=MAX_FRAMES,
                     tooltip="Take loose files this many at a time. 0 finds brackets.",
                 ),
                 io.Boolean.Input(

@@ -39,8 +39,8 @@ class GuidedRestore(io.ComfyNode):
 
     @classmethod
     def execute(cls, fused: tuple[Any, Any], mask: torch.Tensor | None = None, **inputs: Any) -> io.NodeOutput:
-        from freemef_core.models.bundled.masks import extreme_mask, motion_mask
         from freemef_core.previews import frame_map_picture
+        from freemef_core.stages.masks import extreme_mask, motion_mask
 
         state, patcher = fused
         host.make_ready(patcher, state.stack.size)

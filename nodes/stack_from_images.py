@@ -7,7 +7,7 @@ from comfy_api.latest import io
 
 import freemef_core
 from freemef_core.base.options import Settings
-from freemef_core.files.formats import MOST_FRAMES
+from freemef_core.files.formats import MAX_FRAMES
 
 from . import host, sockets
 from .widgets import Widgets
@@ -19,7 +19,7 @@ class StackFromImages(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         tooltip = "One exposure or a batch of them. All have the same size, and any order will do."
-        slots = io.Autogrow.TemplatePrefix(io.Image.Input("image", tooltip=tooltip), "image", min=1, max=MOST_FRAMES)
+        slots = io.Autogrow.TemplatePrefix(io.Image.Input("image", tooltip=tooltip), "image", min=1, max=MAX_FRAMES)
         return io.Schema(
             node_id="FreeMEF_StackFromImages",
             display_name="Exposure Stack from Images",

@@ -1,5 +1,6 @@
 """Align every frame of a bracket to the reference, at working size."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -8,10 +9,12 @@ import numpy as np
 from ..base.progress import Progress, silent
 from ..image.frame import ExposureStack
 from .camera import camera_field
-from .warp import positions, sample
+from .flow import residual_flow
+from .warp import covered, positions, sample
 
-SMALLEST_SIDE = 32  # optical flow needs a few patches each way
+MIN_SIDE = 32  # optical flow needs a few patches each way
 NOISE_FLOOR = 0.004  # of a frame's white
+BLANK_BELOW, BLANK_ABOVE = 0.001, 0.8  # outside these shares of its clipping level, a frame shows flow too little
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,9 +22,9 @@ class Alignment:
     """Two answers to where a frame's content lies, as fields at working size."""
 
     camera: np.ndarray  # follows the camera alone, so it holds where the reference is clipped
-    dense: np.ndarray  # follows moving things too, and can be badly wrong
+    dense: np.ndarray  # follows parallax and moving things too, and can be wrong where they hide each other
 
-    def parting(self) -> np.ndarray:
+    def flow_length(self) -> np.ndarray:
         """The distance between the two, in pixels."""
         x, y = cv2.split(self.dense - self.camera)
         return np.sqrt(x * x + y * y)  # cv2.magnitude rounds differently from run to run
@@ -39,20 +42,24 @@ def align_bracket(stack: ExposureStack, progress: Progress = silent) -> list[Ali
     reference, with what it lost to clipping or noise filled in from the frames already aligned.
     """
     alignments = no_alignment(stack)
-    if min(stack.previews[0].shape[:2]) < SMALLEST_SIDE:
+    if min(stack.previews[0].shape[:2]) < MIN_SIDE:
         return alignments
     whites = [float(frame.clip.min()) * 2**-stop for frame, stop in zip(stack.frames, stack.stops, strict=True)]
 
     def radiance(i: int) -> np.ndarray:
         return stack.frames[i].light(stack.previews[i]) * np.float32(2 ** -stack.stops[i])
 
+    reference = radiance(stack.reference)
+    level = (reference / stack.frames[stack.reference].clip[:, None, None]).max(0)
+    blanks = {-1: level > BLANK_ABOVE, 1: cv2.blur(level, (3, 3)) < BLANK_BELOW}
     done = 1
     for direction, end in ((-1, -1), (1, len(whites))):
-        anchor = radiance(stack.reference)
+        anchor = reference
         for i in range(stack.reference + direction, end, direction):
             previous, current = i - direction, radiance(i)
             shared = NOISE_FLOOR * max(whites[i], whites[previous]), min(whites[i], whites[previous])
-            alignments[i] = _align_pair(*_comparable(anchor, current, *shared), alignments[previous].camera)
+            target, moving = _comparable(anchor, current, *shared)
+            alignments[i] = _align_pair(target, moving, alignments[previous].camera, blanks[direction])
             if i + direction != end:
                 where = positions(alignments[i].camera)
                 warped = np.stack([sample(plane, where, cv2.INTER_LINEAR) for plane in current])
@@ -74,10 +81,17 @@ def _comparable(anchor: np.ndarray, current: np.ndarray, floor: float, ceiling: 
     return cv2.convertScaleAbs(target, alpha=gain), cv2.convertScaleAbs(moving, alpha=gain)
 
 
-def _align_pair(target: np.ndarray, moving: np.ndarray, start: np.ndarray) -> Alignment:
+def _align_pair(target: np.ndarray, moving: np.ndarray, start: np.ndarray, blank: np.ndarray) -> Alignment:
     camera = camera_field(target, moving, start)
-    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    flow.setPatchStride(4)
-    flow.setGradientDescentIterations(16)
-    rest = flow.calc(target, sample(moving, positions(camera), cv2.INTER_LINEAR), None)  # type: ignore[call-overload]
-    return Alignment(camera, rest + sample(camera, positions(rest), cv2.INTER_LINEAR))
+    flow = residual_flow(target, sample(moving, positions(camera), cv2.INTER_LINEAR), blank)
+    return Alignment(camera, flow + sample(camera, positions(flow), cv2.INTER_LINEAR))
+
+
+def aligned_previews(stack: ExposureStack, alignments: Sequence[Alignment]) -> tuple[list[np.ndarray], ...]:
+    """Each preview under its dense warp, and where each then holds data."""
+    previews, valid = [], []
+    for frame, preview, alignment in zip(stack.frames, stack.previews, alignments, strict=True):
+        where = positions(alignment.dense)
+        previews.append(sample(preview, where))
+        valid.append(covered(preview.shape, where, frame.valid_at(stack.scale)))
+    return previews, valid

@@ -5,7 +5,7 @@ import numpy as np
 
 from .warp import positions, sample
 
-FEWEST_POINTS = 12
+MIN_POINTS = 12
 CELLS = 6  # bumps of the smooth field along the longer side
 NODE_STEP = 8  # the field is computed on a grid this many pixels apart
 
@@ -18,12 +18,12 @@ def camera_field(target: np.ndarray, moving: np.ndarray, start: np.ndarray) -> n
     # Faint corners count too, so that a plain wall outvotes the patterned coat in front of it.
     spacing = max(5, max(target.shape) // 55)
     corners = cv2.goodFeaturesToTrack(cv2.GaussianBlur(target, (3, 3), 0), 1000, 0.0005, spacing, blockSize=5)
-    if corners is None or len(corners) < FEWEST_POINTS:
+    if corners is None or len(corners) < MIN_POINTS:
         return start
     points = corners[:, 0]
     source, found = _track(target, moving, points, start, levels=4)
     homography, agreeing = _homography(source, found)
-    if agreeing < 0.3 * len(points) and (leap := _match_features(target, moving)) is not None:
+    if agreeing < 0.3 * len(points) and (leap := match_features(target, moving)) is not None:
         retry = _homography(*_track(target, moving, points, _field(leap, target.shape), levels=2))
         homography, agreeing = max((homography, agreeing), retry, key=lambda fit: fit[1])
     if homography is None:
@@ -31,7 +31,7 @@ def camera_field(target: np.ndarray, moving: np.ndarray, start: np.ndarray) -> n
 
     # Tracking is exact only for small shifts with no rotation, so track again from the first answer.
     source, found = _track(target, moving, points, _field(homography, target.shape), levels=1)
-    if len(source) < FEWEST_POINTS:
+    if len(source) < MIN_POINTS:
         return start
     bumps, miss = _smooth_rest(source, found - _project(homography, source), target.shape)
     if np.median(np.linalg.norm(found - source, axis=1)) < 1.3 * np.median(miss) + 0.01:
@@ -56,10 +56,10 @@ def _track(
 
 def _homography(source: np.ndarray, found: np.ndarray, tolerance: float = 1.5) -> tuple[np.ndarray | None, int]:
     """The homography that most points agree on, if a handheld camera could have made it, and how many do."""
-    if len(source) < FEWEST_POINTS:
+    if len(source) < MIN_POINTS:
         return None, 0
     homography, inliers = cv2.findHomography(source, found, cv2.RANSAC, tolerance)
-    if homography is None or inliers.sum() < FEWEST_POINTS:
+    if homography is None or inliers.sum() < MIN_POINTS:
         return None, 0
     stretch = np.linalg.svd(homography[:2, :2], compute_uv=False)
     if np.abs(stretch - 1).max() > 0.25 or np.abs(homography[2, :2]).sum() * source.max() > 0.25:
@@ -67,7 +67,7 @@ def _homography(source: np.ndarray, found: np.ndarray, tolerance: float = 1.5) -
     return homography, int(inliers.sum())
 
 
-def _match_features(target: np.ndarray, moving: np.ndarray) -> np.ndarray | None:
+def match_features(target: np.ndarray, moving: np.ndarray) -> np.ndarray | None:
     """A rough homography for leaps and turns that are too large to track."""
     orb = cv2.ORB.create(1000, nlevels=3, fastThreshold=10)
     (here, ours), (there, theirs) = orb.detectAndCompute(target, None), orb.detectAndCompute(moving, None)

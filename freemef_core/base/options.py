@@ -58,6 +58,9 @@ class Settings(Table):
     mask_frame: Any = text(
         None, "The file that the masked area comes from, if not the reference.", metavar="FILE", stage=RESTORE
     )
+    denoise: float = number(
+        1, 0, 2, "Raise this for smoother shadows. At 0 the pixels are the camera's own.", main=True, stage=RESTORE
+    )
 
 
 # These rows belong to a mask, and so to one bracket. A whole shoot does not take them.

@@ -16,7 +16,7 @@ _SETTINGS = {
     "learning_rate": "",
     "batch": "crops a step on each device; ",
     "crop": "their side in pixels; ",
-    "brackets": "how many to render, at 3.5 MB each; ",
+    "brackets": "how many to render, at 6.5 MB each; ",
 }
 
 

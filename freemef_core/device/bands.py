@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 CPU_PIXELS = 160_000
 BYTES_PER_PIXEL = 400
-MOST_THREADS = 8  # more only queue for Python's lock
+MAX_THREADS = 8  # more only queue for Python's lock
 
 
 def over_bands(
@@ -38,7 +38,7 @@ def side_by_side(work: Callable[[Piece], T], pieces: Sequence[Piece], device: to
     if device.type != "cpu" or min(threads, len(pieces)) == 1:
         yield from map(work, pieces)
         return
-    workers = min(threads, len(pieces), MOST_THREADS)
+    workers = min(threads, len(pieces), MAX_THREADS)
     prepared, go = Semaphore(0), Event()
 
     def prepare() -> None:

@@ -15,7 +15,10 @@ Device = str | torch.device
 
 def pick_device(device: Device = "auto") -> torch.device:
     available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    chosen = torch.device(next(kind for kind, there in available.items() if there) if device == "auto" else device)
+    try:
+        chosen = torch.device(next(kind for kind, there in available.items() if there) if device == "auto" else device)
+    except (RuntimeError, TypeError):
+        raise FreeMEFError(f"There is no device {device!r}. Use one of: auto, {', '.join(available)}.") from None
     if not available.get(chosen.type, True):
         raise FreeMEFError(f"PyTorch finds no {chosen.type} device here. Use the device auto or cpu.")
     return chosen

@@ -12,6 +12,8 @@ def enlarge(maps: Tensor, factor: int, rows: slice, width: int) -> Tensor:
 
     Both directions are matrix products, which on a CPU is twice as fast as `interpolate`.
     """
+    if rows.start == rows.stop:
+        return maps.new_zeros(*maps.shape[:2], 0, width)
     first, down = _row_weights(rows.start, rows.stop, factor, maps.shape[2])
     needed = maps[:, :, first : first + down.shape[1]]
     padded = torch.cat([needed[..., :1], needed, needed[..., -1:], needed[..., -1:]], 3)

@@ -11,7 +11,7 @@ from ..base.errors import FreeMEFError
 
 T = TypeVar("T")
 
-MOST_BYTES = 2**33  # larger pieces are no faster
+MAX_BYTES = 2**33  # larger pieces are no faster
 _share: ContextVar[float] = ContextVar("share", default=1.0)
 
 log = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 def piece_size(device: torch.device, on_cpu: int, bytes_each: int) -> int:
     """A CPU's pieces are sized to stay in its cache, and a GPU's to take half of its free memory."""
-    size = on_cpu if device.type == "cpu" else min(_free_bytes(device) // 2, MOST_BYTES) // bytes_each
+    size = on_cpu if device.type == "cpu" else min(_free_bytes(device) // 2, MAX_BYTES) // bytes_each
     return max(1, int(size * _share.get()))
 
 

@@ -1,4 +1,4 @@
-"""Full-size pixels on the device: cut, blur or warp them, and look them up in a table.
+"""Full-size pixels on the device: cut or warp them, and look them up in a table.
 
 OpenCV does this several times faster than PyTorch on a CPU, so there are two sets of primitives. They agree.
 Each gives float32 shaped (1, c, h, w), and takes pixels shaped (height, width, c) with a table shaped (c, codes).
@@ -11,13 +11,6 @@ from torch import Tensor
 
 from ..image.frame import look_up
 
-_BINOMIAL = (1 / 16, 4 / 16, 6 / 16, 4 / 16, 1 / 16)
-_HALO = len(_BINOMIAL) // 2
-
-
-def soften(pixels: np.ndarray) -> np.ndarray:
-    return cv2.GaussianBlur(pixels, (len(_BINOMIAL),) * 2, 0)
-
 
 class OpenCVPixels:
     def __init__(self, pixels: np.ndarray, table: np.ndarray) -> None:
@@ -25,10 +18,6 @@ class OpenCVPixels:
 
     def cut(self, rows: slice) -> Tensor:
         return self._light(self.pixels[rows])
-
-    def softened(self, rows: slice) -> Tensor:
-        top = max(rows.start - _HALO, 0)
-        return self._light(soften(self.pixels[top : rows.stop + _HALO])[rows.start - top : rows.stop - top])
 
     def warped(self, x: Tensor, y: Tensor) -> Tensor:
         """Bicubic samples at (h, w) positions, with the edge repeated."""
@@ -50,17 +39,6 @@ class TorchPixels:
     def cut(self, rows: slice) -> Tensor:
         return self._light(self._codes(self.pixels[rows]))
 
-    def softened(self, rows: slice) -> Tensor:
-        down, across = (np.pad(np.arange(side), _HALO, mode="reflect") for side in self.pixels.shape[:2])
-        codes = self.pixels
-        for axis, places in enumerate((down[rows.start : rows.stop + 2 * _HALO], across)):
-            codes = codes.index_select(axis, torch.from_numpy(places).to(codes.device))
-        codes = self._codes(codes)
-        for axis in (0, 1):
-            length = codes.shape[axis] - 2 * _HALO
-            codes = torch.stack([w * codes.narrow(axis, i, length) for i, w in enumerate(_BINOMIAL)]).sum(0)
-        return self._light(codes)
-
     def warped(self, x: Tensor, y: Tensor) -> Tensor:
         height, width, channels = self.pixels.shape
         flat, columns = self.pixels.view(-1, channels), _cubic_taps(x.flatten(), width)
@@ -80,21 +58,6 @@ class TorchPixels:
 
 def pixels_on(device: torch.device, pixels: np.ndarray, table: np.ndarray) -> OpenCVPixels | TorchPixels:
     return OpenCVPixels(pixels, table) if device.type == "cpu" else TorchPixels(pixels, table, device)
-
-
-class Palette:
-    """The way back: a table from places to finished values."""
-
-    def __init__(self, table: np.ndarray, device: torch.device) -> None:
-        self.table = torch.tensor(_signed(table), device=device)
-
-    def paint(self, places: Tensor, out: np.ndarray) -> None:
-        """Look up (3, h, w) places into (h, w, 3) pixels."""
-        values = self.table.index_select(0, places.flatten()).view(places.shape)
-        if values.device.type == "cpu":
-            cv2.merge(list(values.numpy()), _signed(out))
-        else:
-            torch.from_numpy(_signed(out)).copy_(values.permute(1, 2, 0).contiguous())
 
 
 def _signed(array: np.ndarray) -> np.ndarray:

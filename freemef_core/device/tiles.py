@@ -12,7 +12,7 @@ from .memory import piece_size
 
 CPU_PIXELS = 16_384
 BYTES_PER_PIXEL = 8192
-FEWEST_ROWS = 8  # with fewer, the halo is most of the work
+MIN_ROWS = 8  # with fewer, the halo is most of the work
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ def tiles_of(like: Tensor, halo: int, whole_rows: bool = False) -> list[Tile]:
     pixels = piece_size(like.device, CPU_PIXELS, BYTES_PER_PIXEL)
     if torch.is_grad_enabled() or height * width <= pixels:
         return [Tile(0, height, 0, width, halo)]
-    columns = _evenly(width, width if whole_rows else max(FEWEST_ROWS, math.isqrt(pixels)))
-    rows = _evenly(height, max(FEWEST_ROWS, pixels // columns[0][1]))
+    columns = _evenly(width, width if whole_rows else max(MIN_ROWS, math.isqrt(pixels)))
+    rows = _evenly(height, max(MIN_ROWS, pixels // columns[0][1]))
     return [Tile(*down, *across, halo) for down in rows for across in columns]
 
 

@@ -18,7 +18,7 @@ from .atomic import destination
 
 StrPath = str | os.PathLike[str]
 
-MOST_FRAMES = 64
+MAX_FRAMES = 64
 LINEAR = 32  # the depth that stands for linear light in floats, with no look applied
 
 

@@ -33,6 +33,7 @@ class Result:
     reference: int = 0  # its place among the stops
     metering: Metering | None = None  # when set, looks use it and do not adapt to this picture
     valid: np.ndarray | None = None  # (height, width) uint8: 0 where no frame holds data; None when there is no hole
+    guessed: np.ndarray | None = None  # (h, w) in 0..1, at working size: how much of each pixel no frame saw
     sources: tuple[Path, ...] = ()  # the files that it was made from, including any that were left out
 
     @classmethod

@@ -3,24 +3,27 @@
 import json
 import os
 import pickle
+import zlib
 from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
 
+import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor
 
 from ..base.errors import FreeMEFError
+from ..base.options import BUNDLED
 from ..files.atomic import replacing
-from .bundled.network import WeighingNetwork
-from .paper.network import PictureNetwork, from_authors_layout
+from .bundled.model import BundledModel
+from .interface import Model
+from .paper.model import PaperModel
+from .paper.network import from_authors_layout
 
-BUNDLED = "bundled"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 has no restorer and no checksum
 FOLDER, FILE = "model", "model.safetensors"  # in a training run's folder
-
-Model = WeighingNetwork | PictureNetwork
+MAX_ZEROS = 0.05  # of a model's weights; an untrained one has under 2 %
 
 
 def load_model(name: str | os.PathLike[str] = BUNDLED) -> Model:
@@ -28,23 +31,35 @@ def load_model(name: str | os.PathLike[str] = BUNDLED) -> Model:
 
     Its tensors say which network it is.
     """
-    path = _locate(name)
+    path = locate(name)
     try:
         tensors = _read_tensors(path)
         model: Model
         if "G.output.weight" in tensors:
-            model, tensors = PictureNetwork(as_released=True), from_authors_layout(tensors)
+            model, tensors = PaperModel(as_released=True), from_authors_layout(tensors)
         elif "embed.weight" in tensors:
-            model = PictureNetwork(as_released="support_fem.0.weight" in tensors)
+            model = PaperModel(as_released="support_fem.0.weight" in tensors)
         else:
             width, fine = tensors["coarsen.weight"].shape[:2]
-            model = WeighingNetwork(fine, width)
-        model.load_state_dict(tensors)
+            model = BundledModel(fine, width)
+        model.load_state_dict(migrated(tensors, model))
     except (safetensors.SafetensorError, pickle.UnpicklingError, EOFError, OSError, *_WRONG_CONTENTS):
         raise FreeMEFError(
             f"{path.name} is not a FreeMEF model. Use {BUNDLED}, one from `freemef train`, or the authors' FreeMEF.pth."
         ) from None
+    weights = np.concatenate([tensor.detach().float().numpy().ravel() for tensor in tensors.values()])
+    if not np.isfinite(weights).all() or (weights == 0).mean() > MAX_ZEROS:
+        raise _damaged(path)
     return model.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload, no-any-return]
+
+
+def migrated(tensors: Mapping[str, Tensor], model: torch.nn.Module) -> dict[str, Tensor]:
+    """Tensors of any format, for a newly made `model` to load.
+
+    Format 1 gets that model's restorer, which starts as the identity.
+    """
+    added = {name: tensor for name, tensor in model.state_dict().items() if name.startswith("restorer.")}
+    return dict(tensors) if added.keys() & tensors.keys() else {**tensors, **added}
 
 
 def as_model(model: Model | str | os.PathLike[str]) -> Model:
@@ -53,16 +68,17 @@ def as_model(model: Model | str | os.PathLike[str]) -> Model:
 
 def save_model(tensors: Mapping[str, Tensor], path: Path, training: Mapping[str, object]) -> None:
     """Write a network, with a record of how it was trained."""
-    metadata = {"freemef_format": str(FORMAT_VERSION), "training": json.dumps(training)}
+    stored = {name: x.detach().cpu().contiguous() for name, x in tensors.items()}
+    metadata = {"freemef_format": str(FORMAT_VERSION), "training": json.dumps(training), "crc32": _checksum(stored)}
     with replacing(path) as draft:
-        draft.write_bytes(safetensors.torch.save({name: x.cpu().contiguous() for name, x in tensors.items()}, metadata))
+        draft.write_bytes(safetensors.torch.save(stored, metadata))
 
 
 # What unpickling, or reading a state dict, raises when a file holds something else.
 _WRONG_CONTENTS = (RuntimeError, LookupError, ValueError, TypeError, AttributeError)
 
 
-def _locate(name: str | os.PathLike[str]) -> Path:
+def locate(name: str | os.PathLike[str]) -> Path:
     if name == BUNDLED:
         return Path(str(resources.files(__package__) / "bundled" / "freemef.safetensors"))
     if isinstance(name, str) and name.startswith("hf://"):
@@ -91,6 +107,21 @@ def _read_tensors(path: Path) -> dict[str, Tensor]:
         stored = torch.load(path, map_location="cpu", weights_only=True)
         return dict(stored.get("params", stored))  # the authors' results come from `params`, not `params_ema`
     with safetensors.safe_open(path, "pt") as file:
-        if int((file.metadata() or {}).get("freemef_format", FORMAT_VERSION)) > FORMAT_VERSION:
-            raise FreeMEFError(f"{path.name} was made by a newer FreeMEF. Update FreeMEF to use it.")
-    return safetensors.torch.load_file(path)
+        metadata = file.metadata() or {}
+    if int(metadata.get("freemef_format", FORMAT_VERSION)) > FORMAT_VERSION:
+        raise FreeMEFError(f"{path.name} was made by a newer FreeMEF. Update FreeMEF to use it.")
+    tensors = safetensors.torch.load_file(path)
+    if "crc32" in metadata and metadata["crc32"] != _checksum(tensors):
+        raise _damaged(path)
+    return tensors
+
+
+def _checksum(tensors: Mapping[str, Tensor]) -> str:
+    crc = 0
+    for name in sorted(tensors):
+        crc = zlib.crc32(tensors[name].float().numpy().tobytes(), crc)
+    return f"{crc:08x}"
+
+
+def _damaged(path: Path) -> FreeMEFError:
+    return FreeMEFError(f"The weights in {path.name} are damaged. Copy or download it again.")

@@ -1,4 +1,8 @@
-"""Which value in one frame shows the same light as which value in the next brighter one."""
+"""Comparagrams: which value in one frame shows the same light as which value in the next brighter one.
+
+Values are codes scaled to 0..1. Every function takes two RGB frames of either depth, a boolean map of where both hold
+data, and the value `top` above which a pixel counts as clipped. It gives the matches of each channel.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,56 +13,80 @@ import numpy as np
 from ..image.frame import unit_values
 
 BINS = 48
-SAMPLES = 40_000
+SAMPLES = 30_000  # pixels that are enough for the medians of all bins
+MIN_COUNT = 12  # pixels in a bin
+MIN_VALUE = 0.008  # two 8-bit codes; below them, rounding leaves nothing to match
+NOISY_VALUE = 0.03  # around this value, noise that is cut off at black starts to lift the mean
+MAX_SPAN = 0.25  # of the values in a 5 x 5 window; more is an edge, where blur and sharpening bend the match
+HEADROOM = 3 / 255  # flat areas are reliable this far above `top`, which allows for ringing at edges
+RANK_ERROR = 0.04  # the share of the pixels on one side of a value that motion and shifted borders may add or remove
+RANK_FLOOR, ALIGNED_FLOOR = 0.004, 0.0012  # the least error of a match, by rank and pixel by pixel
 
 
 @dataclass(frozen=True, eq=False)
 class Matches:
-    """Points on the curve that takes the darker frame's values (0..1) to the brighter frame's."""
+    """Points on the curve that takes the darker frame's values to the brighter frame's."""
 
     dark: np.ndarray
     bright: np.ndarray
-    error: np.ndarray  # expected distance of each point from the true curve
+    error: np.ndarray  # the standard error of `dark`, given `bright`
 
 
 def match_histograms(dark: np.ndarray, bright: np.ndarray, valid: np.ndarray, top: float) -> list[Matches]:
-    """Pair each channel's values by rank. This needs no alignment, but motion and shifted borders bend it a little."""
-    step = _sampling_step(valid)
-    kept = valid[::step, ::step]
-    a, b = (np.sort(unit_values(pixels[::step, ::step][kept]).T) for pixels in (dark, bright))
-    return [_summarise(*channel, top, least_error=0.004) for channel in zip(a, b, strict=True)]
+    """Pair values by rank (Grossberg and Nayar 2003), which needs no alignment.
+
+    Every pixel is counted, so a small moon in a black sky is matched too.
+    """
+    found, edges = [], _bin_edges(top)
+    for (a_values, a_ranks), (b_values, b_ranks) in zip(_ranks(dark, valid), _ranks(bright, valid), strict=True):
+        ranks = np.interp(edges, b_values, b_ranks)
+        middle = (ranks[1:] + ranks[:-1]) / 2
+        slack = RANK_ERROR * np.minimum(middle, b_ranks[-1] - middle) + MIN_COUNT / 4
+        low, a, high = (np.interp(middle + side * slack, a_ranks, a_values) for side in (-1, 0, 1))
+        good = (np.diff(ranks) >= MIN_COUNT) & (a > MIN_VALUE)
+        b = np.interp(middle, b_ranks, b_values)
+        found.append(_matches(a[good], b[good], (high - low)[good] / 2, RANK_FLOOR))
+    return found
 
 
 def match_aligned(dark: np.ndarray, bright: np.ndarray, valid: np.ndarray, top: float) -> list[Matches]:
-    """Pair each channel's pixels in two aligned frames, where sharpening and blur have no edges to work on."""
-    step = _sampling_step(valid)
-    window = np.ones((5, 5), np.uint8)
-    highest, lowest = (unit_values(extreme(bright, window)[::step, ::step]).T for extreme in (cv2.dilate, cv2.erode))
-    # Cameras shift a colour as soon as one of its channels clips.
-    kept = (
-        valid[::step, ::step]
-        & np.logical_and.reduce(np.ascontiguousarray((highest < top) & (highest - lowest < 0.25))).T
-    )
-    a, b = (
-        cv2.boxFilter(pixels, cv2.CV_32F, (3, 3))[::step, ::step][kept].T / np.float32(np.iinfo(pixels.dtype).max)
-        for pixels in (dark, bright)
-    )
-    return [_summarise(*channel, top, least_error=0.0012) for channel in zip(a, b, strict=True)]
+    """Pair the pixels of two aligned frames, in flat areas.
+
+    Pixels are binned by the brighter frame's value. It is the less noisy, and each of its bins holds true pairs, so
+    the pairs that moving things make stay a minority that a median removes.
+    """
+    window, white = np.ones((5, 5), np.uint8), np.iinfo(bright.dtype).max
+    highest = cv2.dilate(bright, window)
+    # Cameras shift a colour as soon as one of its channels clips, so all three must be below the limit.
+    usable = valid & (_strongest(highest) < (top + HEADROOM) * white)
+    usable &= _strongest(highest - cv2.erode(bright, window)) < MAX_SPAN * white
+    usable &= _strongest(bright) > 2 * MIN_VALUE * white
+    edges, found = _bin_edges(top + HEADROOM), []
+    for a, b in zip(*_samples(dark, bright, usable), strict=True):
+        bins = np.searchsorted(edges[1:], b)
+        counts = np.bincount(bins, minlength=BINS + 1)
+        distance = np.abs(a - _medians(a, bins)[bins])
+        spread = _medians(distance, bins)
+        inliers = distance <= 4 * spread[bins] + 1 / 255
+        a, b = (np.bincount(bins, x * inliers, BINS + 1) / np.bincount(bins, inliers, BINS + 1).clip(1) for x in (a, b))
+        good = (counts >= MIN_COUNT) & (a > MIN_VALUE)
+        found.append(_matches(a[good], b[good], _error_of_median(spread, counts)[good], ALIGNED_FLOOR))
+    return found
 
 
 def match_shadows(dark: np.ndarray, bright: np.ndarray, valid: np.ndarray, top: float) -> list[Matches]:
-    """What the brighter of two aligned frames mostly shows at each of the darker one's values, down to black."""
-    step = _sampling_step(valid)
-    a, b = (unit_values(cv2.blur(pixels, (3, 3))[::step, ::step][valid[::step, ::step]]).T for pixels in (dark, bright))
+    """What the brighter of two aligned frames mostly shows at each of the darker one's values, down to black.
+
+    Here `error` is that of `bright`.
+    """
     found = []
-    for own, other in zip(a, b, strict=True):
+    for own, other in zip(*_samples(dark, bright, valid), strict=True):
         bins = (np.sqrt(own) * BINS).astype(np.intp)
         counts, median = np.bincount(bins, minlength=BINS + 1), _medians(other, bins)
         spread = _medians(np.abs(other - median[bins]), bins)
-        good = (counts >= 50) & (median < top - 0.05)
-        found.append(
-            Matches(_medians(own, bins)[good], median[good], 0.002 + spread[good] * (0.2 + 4 / counts[good] ** 0.5))
-        )
+        good = (counts >= 4 * MIN_COUNT) & (median < 0.95 * top)
+        error = 2 * (ALIGNED_FLOOR + _error_of_median(spread, counts))
+        found.append(Matches(_medians(own, bins)[good], median[good], error[good]))
     return found
 
 
@@ -66,24 +94,43 @@ def pooled(channels: Sequence[Matches]) -> Matches:
     return Matches(*np.hstack([[m.dark, m.bright, m.error] for m in channels]))
 
 
-def _sampling_step(valid: np.ndarray) -> int:
-    return max(1, round((valid.size / SAMPLES) ** 0.5))
+def _bin_edges(top: float) -> np.ndarray:
+    """Bins narrow towards black and white, where a camera's curve bends."""
+    even = np.linspace(0, 1, BINS + 1)
+    return top * (0.3 * even + 0.35 * (1 - np.cos(np.pi * even)))
 
 
-def _summarise(a: np.ndarray, b: np.ndarray, top: float, least_error: float) -> Matches:
-    """Take medians across the diagonal: moving things drop out, and neither frame's noise flattens the curve."""
-    bins = (np.sqrt((a + b) / 2) * BINS).astype(np.intp)
-    counts = np.bincount(bins, minlength=BINS + 1)
-    distance = np.abs(b - a - _medians(b - a, bins)[bins])
-    spread = _medians(distance, bins)
-    near = distance <= 3 * spread[bins] + 0.004
-    dark, bright = (
-        np.bincount(bins, x * near, len(counts)) / np.bincount(bins, near, len(counts)).clip(1) for x in (a, b)
-    )
-    good = (counts >= 12) & (dark > 0.008) & (bright < top - 0.01)
-    dark, bright, spread, counts = dark[good], bright[good], spread[good], counts[good]
-    # Noise that is cut off at black lifts the darkest values.
-    return Matches(dark, bright, least_error * (1 + (0.03 / dark) ** 2) + spread * (0.05 + 4 / counts**0.5))
+def _matches(dark: np.ndarray, bright: np.ndarray, error: np.ndarray, floor: float) -> Matches:
+    """On the shoulder, a small error in the brighter value stands for a large one in the darker."""
+    steepness = 1 + np.square(NOISY_VALUE / dark) + dark / (4 * (1 - bright) + 0.04)
+    return Matches(dark, bright, floor * steepness + error)
+
+
+def _error_of_median(spread: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Neighbouring pixels share their errors, so a twentieth of the spread remains however many there are."""
+    return spread * (0.05 + 4 / np.sqrt(counts.clip(1)))
+
+
+def _strongest(pixels: np.ndarray) -> np.ndarray:
+    red, green, blue = cv2.split(pixels)
+    return np.maximum(np.maximum(red, green), blue)
+
+
+def _ranks(pixels: np.ndarray, valid: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each channel's cumulative histogram: values, and how many pixels lie below each."""
+    codes = np.iinfo(pixels.dtype).max + 1
+    bins = min(codes, 4096)
+    values = (np.arange(bins + 1) * (codes // bins) - 0.5) / (codes - 1)
+    counts = (cv2.calcHist([pixels], [c], valid.view(np.uint8), [bins], [0, codes]).ravel() for c in range(3))
+    return [(values, np.concatenate([[0], np.cumsum(count + 1e-6, dtype=np.float64)])) for count in counts]
+
+
+def _samples(dark: np.ndarray, bright: np.ndarray, usable: np.ndarray) -> list[np.ndarray]:
+    """Both frames' 3 x 3 means at about `SAMPLES` of the usable pixels, each shaped (3, samples)."""
+    places = np.flatnonzero(usable)
+    places = places[:: max(1, len(places) // SAMPLES)]
+    means = (cv2.boxFilter(unit_values(pixels), -1, (3, 3)) for pixels in (dark, bright))
+    return [mean.reshape(-1, 3)[places].T.clip(0, 1) for mean in means]
 
 
 def _medians(values: np.ndarray, bins: np.ndarray) -> np.ndarray:

@@ -7,6 +7,12 @@ import numpy as np
 
 from ..image.frame import ExposureStack
 
+# Costs are relative to that of a frame that is all noise. A clipped area costs more than its share as it grows,
+# since wide ones leave alignment nothing to hold on to, and hide whole things that moved.
+CLIPPED_COST, WIDELY_CLIPPED_COST, MISSING_COST, OFF_CENTRE_COST, SHARPNESS_GAIN = 1.2, 4, 2, 0.35, 0.5
+NOISY_LEVEL = 0.025  # a pixel at this share of the clipping level counts as half noise
+EQUALLY_SHARP = 0.2  # log ratios of edge strength up to this come from noise and the curve
+
 
 def best_reference(stack: ExposureStack) -> int:
     """A sharp frame that loses little to clipping and noise."""
@@ -17,13 +23,14 @@ def best_reference(stack: ExposureStack) -> int:
     ]
     # Where things move, clipping in the reference is lost for good, while noise is only ugly.
     clipped = np.array([(level >= 1).mean() for level in levels])
-    noisy = np.array([(0.025 / (0.025 + level)).mean() for level in levels])
+    noisy = np.array([(NOISY_LEVEL / (NOISY_LEVEL + level)).mean() for level in levels])
     missing = np.array([0 if frame.valid is None else (frame.valid == 0).mean() for frame in stack.frames])
     pairs = zip(pairwise(levels), np.diff(stack.stops), strict=True)
     sharpness = np.cumsum([0, *(_sharpness_gain(dark, bright, step) for (dark, bright), step in pairs)])
     # From the middle of the bracket, every other frame is near enough to be compared and aligned.
     off_centre = np.abs(np.subtract(stack.stops, (stack.stops[0] + stack.stops[-1]) / 2)) / max(np.ptp(stack.stops), 4)
-    return int(np.argmin(1.2 * clipped + noisy + 0.18 * off_centre + 2 * missing - 0.5 * sharpness))
+    lost = CLIPPED_COST * clipped + WIDELY_CLIPPED_COST * clipped**2 + MISSING_COST * missing
+    return int(np.argmin(lost + noisy + OFF_CENTRE_COST * off_centre - SHARPNESS_GAIN * sharpness))
 
 
 def _sharpness_gain(dark: np.ndarray, bright: np.ndarray, stops: float) -> float:
@@ -33,4 +40,4 @@ def _sharpness_gain(dark: np.ndarray, bright: np.ndarray, stops: float) -> float
         smooth = cv2.GaussianBlur(np.sqrt(level.clip(0.05, 1)), (3, 3), 0)
         strengths.append(np.sqrt(np.mean(cv2.Laplacian(smooth, cv2.CV_32F) ** 4)) ** 0.5 + 0.005)
     ratio = np.log(strengths[1] / strengths[0])
-    return float(ratio - np.clip(ratio, -0.2, 0.2))
+    return float(ratio - np.clip(ratio, -EQUALLY_SHARP, EQUALLY_SHARP))

@@ -1,18 +1,21 @@
-"""Fit the camera's curve and the frames' stops to matched values.
+"""Fit the camera's response curve and the frames' stops to matched values, after Debevec and Malik (1997).
 
-The curve is sRGB encoding followed by a smooth, rising tone curve, whose log slope is a spline.
-Pixels alone fix curve and stops only up to a common exponent; a weak pull towards plain sRGB settles it.
+A value stands for the light that sRGB gives to a smooth, rising function of it, whose log slope is a spline. The knots
+lie over the values, not over the light, so each has matches near it however flat the camera's shoulder is.
+Pixels alone fix curve and stops only up to a common exponent; without stated stops, the curve is given sRGB's overall
+contrast.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ..image import srgb
 from .matches import Matches
 
-KNOTS = 14
+KNOTS = 16
 GRID = np.linspace(0, 1, 257)
 # Knots crowd towards black and white, where a camera's toe and shoulder bend.
 _POSITION = np.arccos(1 - (GRID[1:] + GRID[:-1])) / np.pi
@@ -23,22 +26,31 @@ _BASIS /= _BASIS.sum(1, keepdims=True)
 _EASED = srgb.decode(np.interp(GRID, GRID + 0.45 * (GRID * GRID * (3 - 2 * GRID) - GRID), GRID))
 STANDARD_RENDERING = _EASED / (2 - _EASED)
 
-SMOOTHNESS = 6.0
+# Equal steps cannot see a ripple in the curve whose period is one step, so the priors must rule it out.
+SMOOTHNESS = 4.0  # weighs the third differences of the log slope
+STIFFNESS = 1.0  # weighs its second differences, which bounds the curve where nothing was matched
 PULL_TO_SRGB = 0.5
-BLACK_ERROR = 0.002
-STATED_STOP_ERROR = 0.02
+BLACK_ERROR = 0.002  # how far from 0 the value of no light may be
+STATED_STOP_ERROR = 0.02  # stated stops are followed closely, since they alone fix the exponent
+FREE_STOP_ERROR = 10.0
+CONTRAST_SPAN = np.array([0.15, 0.95])  # between these values, cameras' curves span about as many stops as sRGB does
+CONTRAST_ERROR = 0.01
+# A match that is this many standard errors off counts as an outlier. A strict fit from afar would write off the whole
+# shoulder, so a lenient one goes first (graduated non-convexity).
+TOLERANCES = 16, 2
+MAX_ITERATIONS, MIN_GAIN = 40, 2e-4
 
 
 @dataclass(frozen=True, eq=False)
 class Response:
-    """The camera's value at each sRGB value of `GRID`, and each frame's stops above the darkest."""
+    """The sRGB value of the light at each of `GRID`'s camera values, and each frame's stops above the darkest."""
 
     curve: np.ndarray
     stops: np.ndarray
 
     def light(self, values: np.ndarray) -> np.ndarray:
-        """Linear light for camera values in 0..1."""
-        return _light(values, self.curve)
+        """Linear light, 0..1, for camera values in 0..1."""
+        return _light(values, self.curve).clip(0)
 
 
 def fit_response(matches: Sequence[Matches], stated: Sequence[float] | None = None) -> Response:
@@ -46,28 +58,31 @@ def fit_response(matches: Sequence[Matches], stated: Sequence[float] | None = No
     pair = np.repeat(np.arange(len(matches)), [len(m.dark) for m in matches])
     dark, bright, error = np.hstack([np.empty((3, 0)), *([m.dark, m.bright, m.error] for m in matches)])
     guess = np.array([_step_under_srgb(m) for m in matches]) if stated is None else np.diff(stated)
-    step_error = 10.0 if stated is None else STATED_STOP_ERROR
+    step_error = FREE_STOP_ERROR if stated is None else STATED_STOP_ERROR
 
-    def residuals(parameters: np.ndarray) -> np.ndarray:
-        shape, black, steps = np.split(parameters, [KNOTS, KNOTS + 1])
+    def residuals(parameters: np.ndarray, tolerance: float) -> np.ndarray:
+        shape, black, steps = parameters[:KNOTS], parameters[KNOTS : KNOTS + 1], parameters[KNOTS + 1 :]
         curve = _curve(shape, black[0])
-        predicted = srgb.encode(_light(dark, curve) * 2 ** steps[pair])
-        beyond_white = np.maximum(predicted - 1, 0)  # keeps a gradient where the curve has ended
-        misfit = (np.interp(predicted, GRID, curve) + beyond_white - bright) / (2 * error)
-        priors = SMOOTHNESS * np.diff(shape, 3), PULL_TO_SRGB * shape, black / BLACK_ERROR, (steps - guess) / step_error
-        return np.concatenate([np.arcsinh(misfit), *priors])
+        predicted = np.interp(srgb.encode(_light(bright, curve) / 2 ** steps[pair]), curve, GRID)
+        robust = np.arcsinh((predicted - dark) / (tolerance * error)) * tolerance / TOLERANCES[-1]
+        priors = SMOOTHNESS * np.diff(shape, 3), STIFFNESS * np.diff(shape, 2), PULL_TO_SRGB * shape
+        contrast = np.diff(np.log(_light(CONTRAST_SPAN, curve).clip(1e-9) / srgb.decode(CONTRAST_SPAN)))
+        gauge = (steps - guess) / step_error, contrast * (stated is None) / CONTRAST_ERROR
+        return np.concatenate([robust, *priors, black / BLACK_ERROR, *gauge])
 
-    fitted = _least_squares(residuals, np.concatenate([np.zeros(KNOTS + 1), guess]))
+    fitted = np.concatenate([np.zeros(KNOTS + 1), guess])
+    for tolerance in TOLERANCES:
+        fitted = _least_squares(partial(residuals, tolerance=tolerance), fitted)
     return Response(_curve(fitted[:KNOTS], fitted[KNOTS]), np.cumsum([0, *fitted[KNOTS + 1 :].clip(0)]))
 
 
 def _light(values: np.ndarray, curve: np.ndarray) -> np.ndarray:
-    return srgb.decode(np.asarray(np.interp(values, curve, GRID)))
+    return srgb.decode(np.asarray(np.interp(values, GRID, curve)))
 
 
 def _curve(shape: np.ndarray, black: float) -> np.ndarray:
     rise = np.concatenate([[0], np.exp(_BASIS @ shape.clip(-6, 6)).cumsum()])
-    return black + (1 - black) * rise / rise[-1]
+    return (rise / rise[-1] - black) / (1 - black)
 
 
 def _step_under_srgb(matches: Matches) -> float:
@@ -78,16 +93,16 @@ def _step_under_srgb(matches: Matches) -> float:
 
 def _least_squares(residuals: Callable[[np.ndarray], np.ndarray], start: np.ndarray) -> np.ndarray:
     """Levenberg-Marquardt. SciPy's takes longer to import than this takes to run."""
-    best, misfit = start, residuals(start)
-    for _ in range(30):
-        jacobian = np.stack([residuals(best + nudge) - misfit for nudge in 1e-5 * np.eye(len(best))], 1) / 1e-5
+    best, misfit, damping, nudge = start, residuals(start), 1e-3, 1e-5
+    for _ in range(MAX_ITERATIONS):
+        jacobian = np.stack([residuals(best + step) - misfit for step in nudge * np.eye(len(best))], 1) / nudge
         normal, gradient, cost = jacobian.T @ jacobian, jacobian.T @ misfit, misfit @ misfit
-        for damping in (1e-6, 1e-4, 1e-2, 1, 100):
+        while damping < 1e4:
             trial = best - np.linalg.solve(normal + damping * np.diag(normal.diagonal()), gradient)
-            trial_misfit = residuals(trial)
-            if trial_misfit @ trial_misfit < cost:
-                best, misfit = trial, trial_misfit
+            if (trial_misfit := residuals(trial)) @ trial_misfit < cost:
+                best, misfit, damping = trial, trial_misfit, damping / 10
                 break
-        if misfit @ misfit >= 0.999 * cost:
+            damping *= 10
+        if misfit @ misfit >= (1 - MIN_GAIN) * cost:
             break
     return best

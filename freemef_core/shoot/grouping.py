@@ -13,7 +13,7 @@ from itertools import pairwise, zip_longest
 import numpy as np
 
 from ..alignment.likeness import Likeness
-from ..files.formats import MOST_FRAMES
+from ..files.formats import MAX_FRAMES
 from . import patterns
 from .patterns import EQUAL
 from .shots import Shot, compared
@@ -54,7 +54,7 @@ def _cheapest_cut(shots: list[Shot], pauses: list[float], compare: Compare) -> t
     costs, starts = [0.0] + [np.inf] * len(shots), list(range(-1, len(shots)))
     for start in range(len(shots)):
         links = 0.0
-        for end in range(start + 1, min(start + MOST_FRAMES, len(shots)) + 1):
+        for end in range(start + 1, min(start + MAX_FRAMES, len(shots)) + 1):
             *earlier, last = members = shots[start:end]
             cost = SINGLE
             if earlier:

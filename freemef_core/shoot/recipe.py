@@ -8,7 +8,7 @@ from typing import Any
 from ..base.options import BUNDLED
 from ..files.formats import LINEAR, output_format
 from ..files.header import explained
-from ..models.storage import _locate as locate
+from ..models.storage import locate
 from ..pipeline import Pipeline
 from .ledger import checksum
 

@@ -10,7 +10,7 @@ from itertools import combinations, product
 import numpy as np
 
 from ..alignment.likeness import Likeness
-from ..files.formats import MOST_FRAMES
+from ..files.formats import MAX_FRAMES
 from .shots import Shot, compared, stops_from_pixels
 
 MIN_SCENES = 3  # two may be one bracket and a stray frame, which fusing names
@@ -21,7 +21,7 @@ MAX_SHIFT = 0.35  # of a step; metering again shifts a bracket by less, and inte
 
 def are_several(groups: Sequence[Sequence[Shot]]) -> bool:
     """Whether these groups, from `grouping.group`, cannot be parts of one bracket."""
-    if sum(map(len, groups)) > MOST_FRAMES:
+    if sum(map(len, groups)) > MAX_FRAMES:
         return True
     brackets = [shots for shots in groups if len(shots) > 1]
     if any(_repeat(a, b) or _unrelated(a, b) for a, b in combinations(brackets, 2)):

@@ -3,22 +3,14 @@
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
 
 from ..alignment.bracket import Alignment, align_bracket, no_alignment
-from ..alignment.warp import covered, positions, sample
 from ..base.progress import Progress, part, silent
 from ..device.compute import Compute, Device, pick_device
 from ..device.memory import retrying
 from ..image.frame import ExposureStack
-from ..models.bundled import driver as weighed
-from ..models.bundled.network import Encoded
-from ..models.paper import driver as direct
-from ..models.paper.network import PictureNetwork
-from ..models.storage import Model, load_model
-from ..photometry.calibrate import calibrated, match_neighbours
-from ..photometry.drift import without_drift
-from ..photometry.matches import match_aligned, match_shadows, pooled
+from ..models.interface import Model, State
+from ..models.storage import load_model
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +19,7 @@ class Fused:
 
     stack: ExposureStack
     alignments: list[Alignment]
-    state: Encoded | Tensor
+    state: State
     model: Model
     compute: Compute
 
@@ -48,24 +40,8 @@ def align_rssm(
     compute = Compute(pick_device(device), precision)
     network = (load_model() if model is None else model).to(compute.device)
     alignments = align_bracket(stack, part(progress, 0, 0.5)) if align else no_alignment(stack)
-    rest = part(progress, 0.5, 1)
-    state: Encoded | Tensor
+    calibrated = network.calibrate(stack, alignments)
     with compute.running():
-        if isinstance(network, PictureNetwork):
-            state = retrying(lambda: direct.encode(network, stack, alignments, compute, rest))
-        else:
-            stack = _recalibrated(stack, alignments)
-            state = retrying(lambda: weighed.encode(network, stack, alignments, compute, rest))
+        state = retrying(lambda: network.encode(calibrated, alignments, compute, part(progress, 0.5, 1)))
     progress(1)
-    return Fused(stack, alignments, state.to(torch.device("cpu")), network, compute)
-
-
-def _recalibrated(stack: ExposureStack, alignments: list[Alignment]) -> ExposureStack:
-    """Fit curve and stops again, now that pixels can be compared one to one."""
-    previews, valid = [], []
-    for frame, preview, alignment in zip(stack.frames, stack.previews, alignments, strict=True):
-        where = positions(alignment.dense)
-        previews.append(sample(preview, where))
-        valid.append(covered(preview.shape, where, frame.valid_at(stack.scale)))
-    matches, shadows = (match_neighbours(m, stack.frames[0], previews, valid) for m in (match_aligned, match_shadows))
-    return without_drift(calibrated(stack, list(map(pooled, matches))), matches, shadows)
+    return Fused(calibrated, alignments, state.to(torch.device("cpu")), network, compute)

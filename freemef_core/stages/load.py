@@ -8,16 +8,17 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..alignment.likeness import Comparison
+from ..alignment.outliers import Comparison, monochrome
 from ..base.errors import FreeMEFError
-from ..files.exif import exposure_stops
-from ..files.formats import MOST_FRAMES, StrPath
+from ..files.formats import MAX_FRAMES, StrPath
 from ..files.read import in_one_space, read_frames
 from ..image.frame import ExposureStack, Frame, shrink, working_scale
-from ..photometry.calibrate import calibrated, match_neighbours, stops_agree
 from ..photometry.encoding import frame_of_picture
-from ..photometry.matches import match_histograms, pooled
 from ..photometry.reference import best_reference
+from .calibration import calibrated_stack
+
+MAX_STOPS = 30
+MAX_FLOAT_VALUE = 16  # sharpening and resizing take floats a little over 1; above this they are on another scale
 
 
 def load_exposure_stack(
@@ -25,86 +26,89 @@ def load_exposure_stack(
 ) -> ExposureStack:
     """Read the exposures of one scene, in any order, and work out their stops and the camera's curve.
 
-    `reference` is "auto", "middle" or one of the files. `ev` holds one value per file, in any order: the
+    `reference` is "auto", "middle" or one of the files. `ev` holds one value per frame, in any order: the
     lowest goes to the darkest frame. Without it, stops come from EXIF if the pixels agree, or from the pixels.
     A frame that is lit differently from the others is left out unless it is the reference, and a frame of
     another scene is refused. `keep_all` turns off both checks.
     """
-    files = [Path(path) for path in paths]
-    _check_counts(len(files), ev)
-    chosen = str(reference) if reference in ("auto", "middle") else _find(Path(reference), files)
-    return replace(_stack(read_frames(files), chosen, ev, keep_all), sources=tuple(map(Path.absolute, files)))
+    files = [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
+    _check_counts(len(files), None)
+    named = None if reference in ("auto", "middle") else files[_find(Path(str(reference)), files)]
+    frames = read_frames(files, named)
+    chosen = str(reference) if named is None else [frame.path for frame in frames].index(named)
+    return replace(_stack(frames, chosen, ev, keep_all), sources=tuple(map(Path.absolute, files)))
 
 
 def stack_images(
     images: Sequence[np.ndarray], *, reference: str | int = "auto", ev: Sequence[float] | None = None
 ) -> ExposureStack:
-    """A stack from sRGB arrays shaped (height, width, c): uint8, uint16, or floats in 0..1. Every image is kept.
+    """A stack from sRGB arrays shaped (height, width, c): uint8, uint16, or floats in 0..1.
 
-    `reference` is "auto", "middle" or an index. A fourth channel is alpha.
+    `reference` is "auto", "middle" or an index. A fourth channel is alpha. The images need not show one scene.
     """
     _check_counts(len(images), ev)
     if reference not in ("auto", "middle", *range(len(images))):
         raise FreeMEFError(f"The reference is not one of the {len(images)} images. Use auto, middle or one of them.")
-    frames = []
-    for number, image in enumerate(map(np.atleast_3d, images), 1):
-        if image.ndim != 3 or image.shape[2] not in (1, 3, 4) or image.dtype.char not in "BHefd" or not image.size:
-            raise FreeMEFError(f"Image {number} is {image.dtype} shaped {image.shape}. Give grey, RGB or RGBA pixels.")
-        colours = np.broadcast_to(image[..., :3], (*image.shape[:2], 3))
-        is_float = image.dtype.kind == "f"
-        frame = frame_of_picture(f"image {number}", np.ascontiguousarray(colours, np.float32 if is_float else None))
-        opaque = image[..., 3:] > (0.5 if is_float else np.iinfo(image.dtype).max // 2)
-        frames.append(frame if opaque.all() else replace(frame, valid=opaque[..., 0].astype(np.uint8)))
-    return _stack(in_one_space(frames), reference, ev, keep_all=True)
+    frames = [_frame_of_array(np.atleast_3d(image), number) for number, image in enumerate(images, 1)]
+    return _stack(in_one_space(frames), reference if isinstance(reference, str) else int(reference), ev, keep_all=True)
+
+
+def _frame_of_array(image: np.ndarray, number: int) -> Frame:
+    if image.ndim != 3 or image.shape[2] not in (1, 3, 4) or image.dtype.char not in "BHefd" or not image.size:
+        raise FreeMEFError(f"Image {number} is {image.dtype} shaped {image.shape}. Give grey, RGB or RGBA pixels.")
+    is_float = image.dtype.kind == "f"
+    if is_float and (peak := np.nan_to_num(image[::4, ::4], posinf=0).max()) > MAX_FLOAT_VALUE:
+        raise FreeMEFError(
+            f"Image {number} holds floats up to {peak:.0f}. Scale them to 0..1, or give uint8 or uint16."
+        )
+    colours = np.broadcast_to(image[..., :3], (*image.shape[:2], 3))
+    frame = frame_of_picture(f"image {number}", np.ascontiguousarray(colours, np.float32 if is_float else None))
+    opaque = image[..., 3:] > (0.5 if is_float else np.iinfo(image.dtype).max // 2)
+    return frame if opaque.all() else replace(frame, valid=opaque[..., 0].astype(np.uint8))
 
 
 def _stack(frames: list[Frame], reference: str | int, ev: Sequence[float] | None, keep_all: bool) -> ExposureStack:
+    _check_counts(len(frames), ev)
     scale = working_scale(*frames[0].size)
     previews, valid = [shrink(frame.pixels, scale) for frame in frames], [frame.valid_at(scale) for frame in frames]
     shared = np.logical_and.reduce(valid)
     order = sorted(range(len(frames)), key=lambda i: _brightness(previews[i], shared if shared.any() else valid[i]))
     given = dict(zip(order, sorted(ev), strict=True)) if ev is not None else None
-    left_out = []
+
+    # Black and white cannot be merged with colour. Colour wins, unless the reference is named and has none.
+    grey = monochrome(previews)
+    if reference in grey:
+        left_out = {i: "is in colour and the reference is not" for i in order if i not in grey}
+    else:
+        left_out = dict.fromkeys(grey, "is black and white and other frames are not")
+    order = [i for i in order if i not in left_out]
     if not keep_all:
         comparison = Comparison([previews[i] for i in order], [valid[i] for i in order])
-        if strangers := comparison.strangers():
-            stranger, other = (frames[order[place]].name for place in strangers)
-            raise FreeMEFError(f"{stranger} does not show the same scene as {other}. Give the exposures of one scene.")
-        left_out = [order[place] for place in comparison.misfits() if order[place] != reference]
+        if unrelated := comparison.other_scene():
+            odd, other = (frames[order[place]].name for place in unrelated)
+            raise FreeMEFError(f"{odd} does not show the same scene as {other}. Give the exposures of one scene.")
+        relit = [order[place] for place in comparison.relit() if order[place] != reference]
+        left_out |= dict.fromkeys(relit, "is lit differently from the other frames")
     order = [i for i in order if i not in left_out]
 
-    notices = [f"{frames[i].name} is lit differently from the other frames, so it is left out." for i in left_out]
+    notices = sorted(f"{frames[i].name} {reason}, so it is left out." for i, reason in left_out.items())
     if len(order) == 1:
         notices.append("There is only one frame, so it is tone-mapped alone. Add exposures to recover more range.")
     stops = None if given is None else tuple(given[i] for i in order)
-    stack = _calibrated([frames[i] for i in order], [previews[i] for i in order], stops, notices)
+    stack = calibrated_stack([frames[i] for i in order], [previews[i] for i in order], stops)
+    stack = replace(stack, notices=(*notices, *stack.notices))
     if reference == "middle":
         return stack
-    chosen = order.index(reference) if isinstance(reference, int) else best_reference(stack)
-    return stack.with_reference(chosen)
-
-
-def _calibrated(
-    frames: list[Frame], previews: list[np.ndarray], given: tuple[float, ...] | None, notices: list[str]
-) -> ExposureStack:
-    """A stack of sorted frames, with the middle one as its reference."""
-    valid = [frame.valid_at(working_scale(*frame.size)) for frame in frames]
-    matches = list(map(pooled, match_neighbours(match_histograms, frames[0], previews, valid)))
-    stated = given or _exif_stops(frames)
-    if given is None and stated is not None and not stops_agree(stated, frames[0], matches):
-        stated = None
-        notices = [*notices, "The exposure tags do not match the pictures, so the stops are estimated from the pixels."]
-    stack = ExposureStack(
-        tuple(frames), tuple(previews), (0.0,) * len(frames), len(frames) // 2, stated, tuple(notices)
-    )
-    return calibrated(stack, matches)
+    return stack.with_reference(order.index(reference) if isinstance(reference, int) else best_reference(stack))
 
 
 def _check_counts(frames: int, ev: Sequence[float] | None) -> None:
-    if not 1 <= frames <= MOST_FRAMES:
-        raise FreeMEFError(f"A bracket has 1 to {MOST_FRAMES} frames, not {frames}. Give the exposures of one scene.")
-    if ev is not None and (len(ev) != frames or not (np.abs(ev) <= 30).all()):
-        raise FreeMEFError(f"The EV values {list(ev)} do not fit {frames} frames. Give one per frame, within 30 stops.")
+    if not 1 <= frames <= MAX_FRAMES:
+        raise FreeMEFError(f"A bracket has 1 to {MAX_FRAMES} frames, not {frames}. Give the exposures of one scene.")
+    if ev is not None and (len(ev) != frames or not (np.abs(ev) <= MAX_STOPS).all()):
+        raise FreeMEFError(
+            f"The EV values {list(ev)} do not fit {frames} frames. Give one per frame, within {MAX_STOPS} stops."
+        )
 
 
 def _find(reference: Path, files: list[Path]) -> int:
@@ -122,8 +126,3 @@ def _brightness(pixels: np.ndarray, valid: np.ndarray) -> tuple[float, int]:
     """A sort key. The checksum orders equally bright frames, so that the order of the files never counts."""
     mean = np.mean(cv2.mean(pixels, valid.view(np.uint8))[:3]) / np.iinfo(pixels.dtype).max
     return float(mean), zlib.crc32(pixels.data)
-
-
-def _exif_stops(frames: list[Frame]) -> tuple[float, ...] | None:
-    stops = tuple(stop for frame in frames if (stop := exposure_stops(frame.metadata)) is not None)
-    return stops if len(stops) == len(frames) else None

@@ -1,40 +1,49 @@
 """Rendered brackets, aligned once by the product's own alignment and kept on disk."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import imagecodecs
 import numpy as np
+import torch
 from safetensors.numpy import save
 from tqdm import tqdm
 
-from ..alignment.bracket import align_bracket
+from ..alignment.bracket import align_bracket, aligned_previews
 from ..alignment.warp import covered, positions, sample
 from ..base.errors import FreeMEFError
-from ..device.pixels import soften
 from ..files.atomic import replacing
 from ..files.exr import read_exr
 from ..files.header import explained
-from ..image.frame import ExposureStack, Frame, shrink
-from ..photometry.calibrate import CLIP_MARGIN
+from ..image.frame import shrink
+from ..models.bundled.merge import noise_tables
+from ..photometry.calibrate import recalibrated
+from ..photometry.encoding import frame_of_picture
+from ..photometry.noise import measure_noise
+from ..photometry.response import STANDARD_RENDERING
+from ..stages.calibration import calibrated_stack
+from .processes import ALONE, Processes
 from .render import Rendered, render_random
-from .team import ALONE, Team
 
+VERSION = 2  # of the files' contents. It is in their names, so a run that holds older ones renders its own
 SIZE = (256, 384)
-# Large frames are shrunk for the network but merged at full size. Keeping the centre pixel of each
-# block as its detail teaches that at no extra cost, which takes an odd scale.
-LARGE_SIZE, LARGE_SCALE, LARGE_EVERY = (192, 256), 3, 5
+# Large frames are shrunk for the network, and merged and restored at full size.
+LARGE_SIZE, LARGE_SCALE, LARGE_EVERY = (192, 192), 3, 6
+RAW_CLIP = 0.97
 
 
-def build_corpus(radiance: Path, folder: Path, count: int, seed: int, team: Team = ALONE) -> list[Path]:
+def build_corpus(radiance: Path, folder: Path, count: int, seed: int, processes: Processes = ALONE) -> list[Path]:
     """Render this process's share of the brackets that the folder lacks. Each depends on its number and the seed."""
-    paths = [folder / f"{seed}-{number:06}.safetensors" for number in range(count)]
-    missing = [number for number, path in enumerate(paths) if number % team.size == team.rank and not path.exists()]
+    paths = [folder / f"v{VERSION}-{seed}-{number:06}.safetensors" for number in range(count)]
+    missing = [
+        number for number, path in enumerate(paths) if number % processes.size == processes.rank and not path.exists()
+    ]
     if not missing:
         return paths
-    maps = _read_maps(radiance)
+    maps = read_maps(radiance)
 
     def make(number: int) -> None:
         (height, width), scale = (SIZE, 1) if number % LARGE_EVERY else (LARGE_SIZE, LARGE_SCALE)
@@ -44,13 +53,13 @@ def build_corpus(radiance: Path, folder: Path, count: int, seed: int, team: Team
                 save({name: np.ascontiguousarray(array) for name, array in _aligned(rendered, scale).items()})
             )
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         for _ in tqdm(pool.map(make, missing), "Rendering", len(missing), unit="bracket", disable=None):
             pass
     return paths
 
 
-def _read_maps(folder: Path) -> Sequence[np.ndarray]:
+def read_maps(folder: Path) -> Sequence[np.ndarray]:
     readers = {".exr": read_exr, ".hdr": lambda path: imagecodecs.rgbe_decode(path.read_bytes())}
     maps = []
     for path in sorted(folder.glob("[!.]*")):
@@ -63,27 +72,39 @@ def _read_maps(folder: Path) -> Sequence[np.ndarray]:
 
 
 def _aligned(rendered: Rendered, scale: int) -> dict[str, np.ndarray]:
-    """Arrays whose first axis is the frame, if they have one, and whose next is the warp: camera, then dense."""
-    table, reference = rendered.camera.table(), rendered.stops.index(0)
-    clip = np.full(3, table[round(255 * (1 - CLIP_MARGIN))])
-    frames = tuple(Frame("", pixels, np.tile(table, (3, 1)), clip) for pixels in rendered.frames)
-    previews = tuple(shrink(pixels, scale) for pixels in rendered.frames)
-    alignments = align_bracket(ExposureStack(frames, previews, tuple(rendered.stops), reference, None))
-    places = np.array([[positions(a.camera), positions(a.dense)] for a in alignments])
-    centres = np.s_[scale // 2 :: scale, scale // 2 :: scale]
+    """What fusing knows of the bracket by the time that the network runs, and the true radiance.
+
+    An array's first axis is the frame, dark to bright, if it has one. The next is the warp: camera, then dense.
+    """
+    camera, previews = rendered.camera, [shrink(pixels, scale) for pixels in rendered.frames]
+    small = [frame_of_picture("", pixels) for pixels in previews]
+    if camera.is_raw:
+        small = [replace(frame, clip=RAW_CLIP * frame.clip, rendering=STANDARD_RENDERING) for frame in small]
+    stack = calibrated_stack(small, previews, tuple(rendered.stops)).with_reference(rendered.stops.index(0))
+    alignments = align_bracket(stack)
+    stack = recalibrated(stack, *aligned_previews(stack, alignments))
+    frames = [replace(frame, pixels=pixels) for frame, pixels in zip(stack.frames, rendered.frames, strict=True)]
+    noises = measure_noise(frames, [alignment.camera for alignment in alignments], scale)
+    # A recovered curve may put white elsewhere than the true one does, which changes only the unit of light.
+    unit = np.median((frames[stack.reference].table[1] / camera.table().clip(1e-9))[len(camera.table()) // 4 :])
+    fields = [(alignment.camera, alignment.dense) for alignment in alignments]
+    places = np.array([[positions(field) for field in both] for both in fields])
     arrays = {
         "previews": np.array([[sample(p, where) for where in both] for p, both in zip(previews, places, strict=True)]),
         "valid": np.array([covered(previews[0].shape, a) & covered(previews[0].shape, b) for a, b in places]),
-        "parting": np.array([a.parting() for a in alignments], np.float16),
-        "softened": soften(rendered.frames[reference])[centres],
-        "radiance": rendered.radiance[centres].clip(0, 6e4).astype(np.float16),
-        "moved": rendered.moved[centres],
-        "stops": np.array(rendered.stops, np.float32),
-        "table": table,
-        "clip": clip,
-        "scale": np.array([scale], np.float32),
+        "flow_length": np.array([alignment.flow_length() for alignment in alignments], np.float16),
+        "radiance": (unit * rendered.radiance).clip(0, 6e4).astype(np.float16),
+        "moved": rendered.moved[::scale, ::scale],
+        "stops": np.array(stack.stops, np.float32),
+        "reference": np.array([stack.reference]),
+        "tables": np.array([frame.table for frame in frames], np.float32),
+        "clips": np.array([frame.clip for frame in frames], np.float32),
+        "noise": noise_tables(frames, noises),
+        "scale": np.array([scale]),
     }
     if scale > 1:
-        full = zip(rendered.frames, places * scale + scale // 2, strict=True)
-        arrays["details"] = np.array([[sample(pixels, where) for where in both] for pixels, both in full])
+        full = ([positions(scale * cv2.resize(field, None, fx=scale, fy=scale)) for field in both] for both in fields)
+        arrays["details"] = np.array(
+            [[sample(f.pixels, at) for at in both] for f, both in zip(frames, full, strict=True)]
+        )
     return arrays

@@ -6,32 +6,51 @@ import torch
 from torch import Tensor
 
 from ..device.enlarge import enlarge
-from ..models.bundled.merge import Exposure, merge
+from ..models.bundled.exposure import Exposure
+from ..models.bundled.merge import Merged, Weighting, merge
 from ..models.bundled.network import WeighingNetwork
 from .batches import Batch
 
 MU = 5000
-FOLLOW_COST = 2e-4  # the dense warp has to earn its place: it can bend straight lines
+CEILING = 1.4  # over the darkest frame's white. Brighter light only has to be guessed to be this bright
+FLOW_COST = 2e-4  # the dense warp has to earn its place, since it can bend straight lines
+MERGE_SHARE = 0.25  # of the loss is on the plain merge, which is the result when denoising is off
+L1_WEIGHT, BLOTCH_WEIGHT, BLOTCH_SIDE = 0.3, 0.7, 8
 
 
 def objective(network: WeighingNetwork, batch: Batch, bfloat16: bool) -> tuple[Tensor, Tensor]:
     """The loss, and the crops' mean PSNR-mu."""
-    with torch.autocast(batch.scale.device.type, torch.bfloat16, enabled=bfloat16):
-        verdict = network.restore(network.fuse(batch.previews[0], batch.previews[1:], batch.scale))
-    height, width = batch.radiance.shape[2:]
-    rows, others = slice(0, height), [batch.softened]
-    for views, follow in zip(batch.details[1:], verdict.follow, strict=True):
-        # Fusing blends the two fields. Blending their pixels is close to that, and has a useful gradient.
-        light = torch.lerp(views.camera.light, views.dense.light, enlarge(follow, 2, rows, width))
-        others.append(Exposure.of(light, batch.clip, views.camera.gain, views.camera.valid))
-    radiance, _ = merge(verdict, batch.details[0].camera, others, batch.least_gain, 2, rows)
+    with torch.autocast(batch.radiance.device.type, torch.bfloat16, enabled=bfloat16):
+        scale = torch.full_like(batch.least_gain, batch.scale)
+        weighting = network.weigh(network.fuse(batch.previews[0], batch.previews[1:], scale))
+    window = slice(batch.window.start // 2, batch.window.stop // 2)
+    weighting = weighting.part(lambda maps: maps[..., window, window])
+    merged = merged_batch(weighting, batch)
+    truth = batch.radiance.clamp(max=CEILING / batch.least_gain)
+    texture = batch.texture * truth
+    restored = network.restorer((merged.radiance + texture).clamp(min=0), merged.noise)
+    plain_loss = picture_loss(merged.radiance * batch.least_gain, truth * batch.least_gain)[0]
+    loss, psnr = picture_loss(restored * batch.least_gain, (truth + texture) * batch.least_gain)
+    return torch.lerp(loss, plain_loss, MERGE_SHARE) + FLOW_COST * torch.stack(weighting.flow_shares).mean(), psnr
 
-    error = _mu_law(radiance * batch.least_gain) - _mu_law((batch.radiance * batch.least_gain).clamp(max=1))
+
+def merged_batch(weighting: Weighting, batch: Batch) -> Merged:
+    height, width = batch.radiance.shape[2:]
+    rows, factor, frames = slice(0, height), 2 * batch.scale, [batch.details[0].camera]
+    for views, share in zip(batch.details[1:], weighting.flow_shares, strict=True):
+        # Fusing blends the two fields. Blending their pixels is close to that, and has a useful gradient.
+        light = torch.lerp(views.camera.light, views.dense.light, enlarge(share, factor, rows, width))
+        frames.append(Exposure.of(light, views.camera.clip, views.camera.gain, views.camera.valid))
+    return merge(weighting, frames, batch.noise, batch.least_gain, factor, rows, darker=len(frames))
+
+
+def picture_loss(light: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
+    """The loss on mu-law light (Kalantari and Ramamoorthi 2017) and the mean PSNR-mu, for white at 1."""
+    error = _mu_law(light) - _mu_law(truth)
     rms = (error.square().mean((1, 2, 3)) + 1e-7).sqrt()
     # A faint ghost and a little noise can have equal error, but only the ghost survives averaging.
-    blotches = torch.nn.functional.avg_pool2d(error, 8).abs().mean()
-    loss = rms.mean() + 0.3 * error.abs().mean() + 0.7 * blotches + FOLLOW_COST * torch.stack(verdict.follow).mean()
-    return loss, -20 * rms.detach().log10().mean()
+    blotches = torch.nn.functional.avg_pool2d(error, BLOTCH_SIDE).abs().mean()
+    return rms.mean() + L1_WEIGHT * error.abs().mean() + BLOTCH_WEIGHT * blotches, -20 * rms.detach().log10().mean()
 
 
 def _mu_law(light: Tensor) -> Tensor:

@@ -13,6 +13,8 @@ GRADIENT_LIMIT = 0.04
 CYCLES = 3
 MOMENTUM = 0.95
 WEIGHT_DECAY = 0.03
+RESTORER_RATE_FACTOR = 6  # it is small and shallow, so it takes much larger steps
+ADAM_BETAS = 0.9, 0.98
 
 
 @dataclass(frozen=True)
@@ -29,19 +31,22 @@ class Optimiser:
         parameters = [p for part in self.parts for p in part.param_groups[0]["params"]]
         if nn.utils.clip_grad_norm_(parameters, self.gradient_limit).isfinite():
             for part in self.parts:
-                part.param_groups[0]["lr"] = self.rate(done)
+                part.param_groups[0]["lr"] = self.rate(done) * part.defaults.get("rate_factor", 1)
                 part.step()
 
 
 def bundled_optimiser(network: nn.Module, rate: float, steps: int) -> Optimiser:
-    """Muon for the inner convolutions: in equally many steps it gets further here than Adam alone.
+    """Muon (Jordan et al. 2024) for the inner convolutions: in equally many steps it gets further here than Adam alone.
 
     The rate warms up, holds, then falls to nothing over the last two thirds of the run.
     """
+    weighing = [p for name, p in network.named_parameters() if not name.startswith("restorer.")]
     parts = [
-        Muon(p for p in network.parameters() if _is_inner(p)),
-        torch.optim.Adam((p for p in network.parameters() if not _is_inner(p)), betas=(0.9, 0.98)),
+        Muon(p for p in weighing if _is_inner(p)),
+        torch.optim.Adam((p for p in weighing if not _is_inner(p)), betas=ADAM_BETAS),
+        torch.optim.Adam(network.get_submodule("restorer").parameters(), betas=ADAM_BETAS),
     ]
+    parts[-1].defaults["rate_factor"] = RESTORER_RATE_FACTOR
     return Optimiser(parts, lambda done: rate * min((done + 1) / WARM_UP, 1, 1.5 * (1 - done / steps)), GRADIENT_LIMIT)
 
 

@@ -14,7 +14,7 @@ class Recipe:
     precision: str = "float32"
     batch: int = 4  # crops a step, on each device
     crop: int = 128
-    brackets: int = 2400  # how many to render, for the bundled preset
+    brackets: int = 1200  # how many to render, for the bundled preset
 
     def __post_init__(self) -> None:
         if min(self.steps, self.brackets, self.batch) < 1 or self.seed < 0 or not self.learning_rate > 0:

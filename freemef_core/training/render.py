@@ -44,7 +44,7 @@ def render(rng: Generator, scene: Scene, camera: Camera, shots: Sequence[Shot], 
     inside = np.s_[margin:-margin, margin:-margin]
     height, width = scene.backdrop[inside].shape[:2]
     moved = np.zeros((height, width), bool)
-    lens_blur = rng.uniform(0.35, 0.9)
+    lens_blur = rng.uniform(0.25, 0.9)
     frames, views = [], {}
     for shot in shots:
         staged, moving = scene.at(shot.time, shot.shutter)
@@ -69,7 +69,7 @@ def render_random(rng: Generator, maps: Sequence[np.ndarray], size: tuple[int, i
 
 def _random_shots(rng: Generator, unit: float) -> list[Shot]:
     count = int(rng.choice(list(FRAME_COUNTS), p=list(FRAME_COUNTS.values())))
-    step = rng.uniform(0.7, 2.2) if count > 4 else rng.uniform(1.2, 3.5)
+    step = rng.uniform(0.7, 2.6) if count > 4 else rng.uniform(1.2, 3.5)
     stops = np.cumsum(step * (rng.uniform(0.3, 1.4, count) if rng.random() < 0.25 else np.ones(count)))
     reference = count // 2 if rng.random() < 0.7 else int(rng.integers(count))
     stops -= stops[reference]

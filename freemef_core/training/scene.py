@@ -18,6 +18,7 @@ class Scene:
     backdrop: np.ndarray
     figures: Sequence[Figure]
     ripple: np.ndarray | None = None  # two fields that leaves and water swing between
+    flicker: np.ndarray | None = None  # the radiance of lamps that are off in some frames
 
     def at(self, time: float, shutter: float) -> tuple[np.ndarray, np.ndarray]:
         """The radiance, and how much of each pixel is moving. `shutter` is the exposure's length in frames."""
@@ -27,6 +28,8 @@ class Scene:
         else:
             field = self.ripple[0] * np.float32(np.sin(2.1 * time)) + self.ripple[1] * np.float32(np.sin(0.9 * time))
             radiance = sample(self.backdrop, positions(field), cv2.INTER_LINEAR)
+        if self.flicker is not None:
+            radiance += self.flicker * np.float32(np.clip(1 + 1.5 * np.sin(2.4 * time), 0, 1.3))
         for figure in self.figures:
             figure.draw(radiance, moving, time, shutter)
         return radiance, moving
@@ -41,6 +44,11 @@ def random_scene(rng: Generator, maps: Sequence[np.ndarray], size: tuple[int, in
         backdrop *= np.float32(2 ** rng.uniform(-2, 0))
         for _ in range(rng.integers(1, 4)):
             _add_window(rng, backdrop, random_view(rng, maps, size))
+    if rng.random() < 0.4:
+        region = (1 + 2 * smooth_noise(rng, size, size[0] / 2, 1)).clip(0, 1)
+        backdrop *= np.exp2(region * dead_leaves(rng, size) * np.float32(2 ** rng.uniform(-3.5, -0.3)))
+    if rng.random() < 0.25:
+        backdrop += random_lamps(rng, size)
     if rng.random() < 0.25:  # as cameras sharpen
         logarithm = np.log(backdrop + 1e-3)
         detail = (logarithm - cv2.GaussianBlur(logarithm, (0, 0), 1.0)).clip(-0.3, 0.3)
@@ -50,7 +58,8 @@ def random_scene(rng: Generator, maps: Sequence[np.ndarray], size: tuple[int, in
         random_figure(rng, backdrop, random_view(rng, maps, (192, 192)))
         for _ in range(0 if still else rng.integers(1, 6))
     ]
-    return Scene(backdrop, figures, _random_ripple(rng, size) if not still and rng.random() < 0.25 else None)
+    ripple = _random_ripple(rng, size) if not still and rng.random() < 0.25 else None
+    return Scene(backdrop, figures, ripple, random_lamps(rng, size) if rng.random() < 0.08 else None)
 
 
 def random_view(rng: Generator, maps: Sequence[np.ndarray], size: tuple[int, int]) -> np.ndarray:
@@ -67,6 +76,28 @@ def random_view(rng: Generator, maps: Sequence[np.ndarray], size: tuple[int, int
     tint = 2 ** rng.normal(0, rng.choice([0.1, 0.5]), 3)
     mixing = np.full((3, 3), 1 / 3) if rng.random() < 0.03 else np.diag(tint)
     return cv2.transform(light.clip(0, 1e4), mixing)
+
+
+def dead_leaves(rng: Generator, size: tuple[int, int]) -> np.ndarray:
+    """Texture down to single pixels, in stops: overlapping discs with radii by a power law (Lee et al. 2001)."""
+    side, count = 192, 2500
+    radii = np.sort(rng.random(count) ** -0.5 * rng.uniform(0.6, 2)).clip(max=side / 4)[::-1]
+    colours = rng.normal(0, 1, (count, 1)) + rng.normal(0, rng.uniform(0.05, 0.4), (count, 3))
+    tile = np.zeros((side, side, 3), np.float32)
+    for centre, radius, colour in zip(
+        rng.integers(side, size=(count, 2)).tolist(), radii, colours.tolist(), strict=True
+    ):
+        cv2.circle(tile, centre, int(radius), colour, -1)
+    return np.pad(tile, [(0, max(0, length - side)) for length in size] + [(0, 0)], "reflect")[: size[0], : size[1]]
+
+
+def random_lamps(rng: Generator, size: tuple[int, int]) -> np.ndarray:
+    """The radiance of small lights with a glow around them, from faint stars to street lamps."""
+    lamps = np.zeros((*size, 3), np.float32)
+    for _ in range(rng.integers(10, 120)):
+        colour = 2 ** (rng.uniform(-6, 6) + rng.normal(0, 0.5, 3))
+        cv2.circle(lamps, rng.integers(size[::-1]).tolist(), int(rng.exponential(1.2)), colour.tolist(), -1)
+    return lamps + 0.1 * cv2.GaussianBlur(lamps, (0, 0), 3)
 
 
 def smooth_noise(rng: Generator, size: tuple[int, int], cell: float, channels: int) -> np.ndarray:

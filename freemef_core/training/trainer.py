@@ -15,13 +15,13 @@ from ..device.compute import Device
 from ..files.atomic import replacing
 from ..models.bundled.network import WeighingNetwork
 from ..models.paper.network import PictureNetwork
-from ..models.storage import FILE, FOLDER, FORMAT_VERSION, load_model, save_model
+from ..models.storage import FILE, FOLDER, FORMAT_VERSION, load_model, migrated, save_model
 from .card import model_card
-from .courses import Course, PaperCourse, RenderedCourse
 from .optimiser import Optimiser
 from .pairs import find_pairs
+from .processes import joined
 from .recipe import Recipe
-from .team import joined
+from .tasks import PaperTask, RenderedTask, Task
 
 T = TypeVar("T")
 
@@ -47,16 +47,16 @@ def train(
     if is_paper != (targets is not None):
         raise FreeMEFError("The paper preset needs --targets, and the bundled one takes none.")
     fresh: Callable[[], torch.nn.Module] = (lambda: PictureNetwork(as_released=False)) if is_paper else WeighingNetwork
-    network = seeded(fresh, recipe.seed) if start is None else load_model(start)
-    with joined(device) as team:
-        course: Course
+    network = seeded(fresh, recipe.seed) if start is None else seeded(lambda: load_model(start), recipe.seed)
+    with joined(device) as processes:
+        task: Task
         if targets is not None and isinstance(network, PictureNetwork):
-            course = PaperCourse(network, find_pairs(data, targets, recipe.crop), recipe, team)
+            task = PaperTask(network, find_pairs(data, targets, recipe.crop), recipe, processes)
         elif targets is None and isinstance(network, WeighingNetwork):
-            course = RenderedCourse(network, data, out / "brackets", recipe, team)
+            task = RenderedTask(network, data, out / "brackets", recipe, processes)
         else:
             raise FreeMEFError(f"{start} is not the kind of network that the {recipe.preset} preset trains.")
-        follow(course, out, save_every)
+        fit(task, out, save_every)
     return out / FOLDER
 
 
@@ -66,13 +66,13 @@ def seeded(make: Callable[[], T], seed: int) -> T:
         return make()
 
 
-def follow(course: Course, out: Path, save_every: int) -> None:
-    recipe, team = course.recipe, course.team
-    course.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = course.make_optimiser(course.network, recipe.learning_rate, recipe.steps)
+def fit(task: Task, out: Path, save_every: int) -> None:
+    recipe, processes = task.recipe, task.processes
+    task.to(processes.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimiser = task.make_optimiser(task.network, recipe.learning_rate, recipe.steps)
     checkpoint = out / "checkpoint.pt"
-    steps = range(_resume(checkpoint, course, optimiser) if checkpoint.exists() else 0, recipe.steps)
-    batches, shared = course.batches(steps), team.sharing(course)
+    steps = range(_resume(checkpoint, task, optimiser) if checkpoint.exists() else 0, recipe.steps)
+    batches, shared = task.batches(steps), processes.sharing(task)
 
     figures, started = [], time.monotonic()
     for done, batch in enumerate(batches, steps.start + 1):
@@ -81,15 +81,15 @@ def follow(course: Course, out: Path, save_every: int) -> None:
         figures.append((loss.item(), psnr.item()))
         if done % save_every == 0 or done == recipe.steps:
             means, left = np.mean(figures, 0), (time.monotonic() - started) / len(figures) * (recipe.steps - done) / 60
-            if team.rank == 0:
-                _save(checkpoint, course, optimiser, done, means[1])
+            if processes.rank == 0:
+                _save(checkpoint, task, optimiser, done, means[1])
                 log.info("step %d of %d: loss %.5f, %.2f dB, %.0f min left", done, recipe.steps, *means, left)
             figures, started = [], time.monotonic()
 
 
-def _save(checkpoint: Path, course: Course, optimiser: Optimiser, done: int, psnr: float) -> None:
-    recipe, tensors, folder = asdict(course.recipe), course.network.state_dict(), checkpoint.parent / FOLDER
-    record = {**recipe, "devices": course.team.size, "done": done, "psnr": round(float(psnr), 2)}
+def _save(checkpoint: Path, task: Task, optimiser: Optimiser, done: int, psnr: float) -> None:
+    recipe, tensors, folder = asdict(task.recipe), task.network.state_dict(), checkpoint.parent / FOLDER
+    record = {**recipe, "devices": task.processes.size, "done": done, "psnr": round(float(psnr), 2)}
     save_model(tensors, folder / FILE, record)
     with replacing(folder / "README.md") as draft:
         draft.write_text(model_card(record), encoding="utf-8")
@@ -98,16 +98,17 @@ def _save(checkpoint: Path, course: Course, optimiser: Optimiser, done: int, psn
         torch.save({**state, "optimiser": [part.state_dict() for part in optimiser.parts]}, file)
 
 
-def _resume(path: Path, course: Course, optimiser: Optimiser) -> int:
+def _resume(path: Path, task: Task, optimiser: Optimiser) -> int:
     stored = torch.load(path, map_location="cpu", weights_only=True)
     if stored["format"] > FORMAT_VERSION:
         raise FreeMEFError(f"{path} was made by a newer FreeMEF. Update FreeMEF to go on with it.")
-    if Recipe(**stored["recipe"]) != course.recipe or stored["params"].keys() != course.network.state_dict().keys():
+    params = migrated(stored["params"], task.network)
+    if Recipe(**stored["recipe"]) != task.recipe or params.keys() != task.network.state_dict().keys():
         raise FreeMEFError(
             f"{path.parent} holds a run with other settings, {stored['recipe']}. Use those, or another folder."
         )
-    course.network.load_state_dict(stored["params"])
-    for part, state in zip(optimiser.parts, stored["optimiser"], strict=True):
+    task.network.load_state_dict(params)
+    for part, state in zip(optimiser.parts, stored["optimiser"], strict=False):  # format 1 lacks the restorer's
         part.load_state_dict(state)
     log.info("going on from step %d", stored["done"])
     return int(stored["done"])

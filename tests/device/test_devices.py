@@ -34,7 +34,7 @@ def test_opencv_and_torch_primitives_agree(dtype, size):
     # Older OpenCV rounds positions to a thirty-second of a pixel.
     x, y = (torch.from_numpy(np.random.default_rng(0).integers(-100, 1700, (2, 9, 11))) / 32).float()
     rows = slice(size[0] // 2, size[0])
-    for method, arguments in {"cut": [rows], "softened": [rows], "warped": [x, y]}.items():
+    for method, arguments in {"cut": [rows], "warped": [x, y]}.items():
         found, expected = (getattr(source, method)(*arguments) for source in (ours, theirs))
         torch.testing.assert_close(found, expected, atol=1.01 / top, rtol=0)
 
@@ -73,7 +73,12 @@ class PretendGPU(TorchDispatchMode):
 def test_no_operator_mixes_devices(handheld, authors_checkpoint, authors):
     options = {"model": load_model(authors_checkpoint)} if authors else {"mask": np.ones((96, 128)), "deghost": 1.5}
     with PretendGPU() as pretend:
-        picture = tone_map(fuse_linear(handheld, device="meta", **options), "natural", dtype=np.uint16, device="meta")
+        picture = tone_map(
+            fuse_linear(handheld, device=torch.device("meta"), **options),
+            "natural",
+            dtype=np.uint16,
+            device=torch.device("meta"),
+        )
     assert picture.shape == (96, 128, 3)
     assert {"convolution", "index_select", "gather", "grid_sampler_2d"} <= pretend.operators
 

@@ -66,7 +66,7 @@ def test_what_clipped_under_a_gain_map_stays_neutral_and_comes_from_a_darker_fra
         write_dng(tmp_path / f"{stop}.dng", counts(signal * 2.0**stop), seconds=2.0**stop, tags=[BY_SITE])
         for stop in (-2, 0, 2)
     ]
-    assert error_in_stops(fuse_linear(files, reference="middle").linear, light)[4:34, 4:-4].mean(0).max() < 0.15
+    assert error_in_stops(fuse_linear(files, reference="middle").linear, light)[4:34, 4:-4].mean(0).max() < 0.06
     blown = read_light(write_dng(tmp_path / "blown.dng", counts(signal * 0 + 2), tags=[BY_SITE]))
     assert (blown.max(2) / blown.min(2)).max() < 1.02
 

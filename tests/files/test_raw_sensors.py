@@ -29,7 +29,7 @@ def shoot(folder, light, stops=(-2, 0, 2)):
     return [write_dng(folder / f"{s}.dng", counts(mosaic(sensed(light * 2.0**s))), seconds=2.0**s / 64) for s in stops]
 
 
-@pytest.mark.parametrize("colour", [(0.25, 0.5, 1), (0.3, 1, 0.4), (0.2, 0.8, 0.9)])
+@pytest.mark.parametrize("colour", [(0.25, 0.5, 1), (0.3, 1, 0.4), (0.2, 0.8, 0.9), (1, 0.3, 0.8), (1, 0.55, 0.2)])
 def test_a_colour_that_the_darkest_frame_holds_has_no_band(tmp_path, colour):
     light = sky(colour, 0.1, 3.5)
     linear = fuse_linear(shoot(tmp_path, light), reference="middle").linear

@@ -1,14 +1,21 @@
 import os
+from pathlib import Path
 
+import cv2
 import huggingface_hub
+import numpy as np
 import pytest
 import safetensors.torch
 import torch
 from authors.make_checkpoint import seeded_state
+from scenes import error_in_stops, landscape, with_box
 
-from freemef_core import FreeMEFError, load_model
+import freemef_core
+from freemef_core import FreeMEFError, fuse_linear, load_model
 from freemef_core.models import storage as models
 from freemef_core.models.paper.network import PictureNetwork
+
+FORMAT_1 = Path(freemef_core.__file__).parent / "shoot" / "format1" / "weights.safetensors"
 
 
 def test_bundled_model_is_small_and_trained():
@@ -72,3 +79,29 @@ def test_hub_names_go_to_huggingface_hub(authors_checkpoint, monkeypatch):
         load_model("hf://owner/repo/other.pth")
     with pytest.raises(FreeMEFError, match="does not name a file"):
         load_model("hf://owner")
+
+
+@pytest.mark.parametrize("source", [models.locate("bundled"), FORMAT_1])
+@pytest.mark.parametrize("filler", [b"\0", b"\xff"], ids=["zeros", "NaN"])
+def test_damaged_weights_are_refused(tmp_path, source, filler):
+    data = source.read_bytes()
+    (tmp_path / "x.safetensors").write_bytes(data[: len(data) // 2].ljust(len(data), filler))
+    with pytest.raises(FreeMEFError, match="damaged"):
+        load_model(tmp_path / "x.safetensors")
+
+
+def test_one_zeroed_sector_fails_the_checksum(tmp_path):
+    models.save_model(load_model().state_dict(), path := tmp_path / "x.safetensors", {})
+    path.write_bytes(path.read_bytes()[:-4096] + bytes(4096))
+    with pytest.raises(FreeMEFError, match="damaged"):
+        load_model(path)
+
+
+def test_a_format_1_model_keeps_its_weights_and_restores_nothing(studio):
+    loaded = load_model(FORMAT_1)
+    assert all(torch.equal(loaded.state_dict()[name], x) for name, x in safetensors.torch.load_file(FORMAT_1).items())
+    scene = landscape()
+    views = [with_box(scene, left) for left in (40, 80, 120)]
+    on, off = (fuse_linear(studio.shoot(views), model=loaded, reference="middle", denoise=d).linear for d in (1, 0))
+    np.testing.assert_allclose(on, off, rtol=1e-5, atol=1e-9)
+    assert cv2.blur(error_in_stops(on, views[1])[:, :190], (7, 7)).max() < 0.3

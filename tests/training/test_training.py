@@ -40,7 +40,7 @@ def paper(studio):
 
 def test_a_stopped_run_ends_as_if_it_never_was(scenes, tmp_path, monkeypatch):
     whole = load_model(train(scenes, tmp_path / "whole", TINY)).state_dict()
-    step = optimiser.Optimiser.step
+    step, taken = optimiser.Optimiser.step, []
 
     def dying(self, loss, done):
         if done == 3:
@@ -50,12 +50,26 @@ def test_a_stopped_run_ends_as_if_it_never_was(scenes, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(optimiser.Optimiser, "step", dying)
         train(scenes, tmp_path / "stopped", TINY, save_every=2)
-    torch.testing.assert_close(
-        load_model(train(scenes, tmp_path / "stopped", TINY)).state_dict(), whole, atol=1e-5, rtol=0
-    )
+    monkeypatch.setattr(optimiser.Optimiser, "step", lambda *call: (taken.append(call[2]), step(*call)))
+    resumed = load_model(train(scenes, tmp_path / "stopped", TINY)).state_dict()
+    assert taken == [2, 3]
+    torch.testing.assert_close(resumed, whole, atol=1e-5, rtol=0)
     assert whole["head.3.weight"].any()
     with pytest.raises(FreeMEFError, match="other settings"):
         train(scenes, tmp_path / "stopped", Recipe(seed=1))
+
+
+def test_a_format_1_run_goes_on_from_where_it_stopped(scenes, tmp_path):
+    """Format 1 has no restorer, neither among the weights nor as the optimiser's last part."""
+    train(scenes, tmp_path, TINY)
+    stored = torch.load(tmp_path / "checkpoint.pt")
+    params = {name: x for name, x in stored["params"].items() if not name.startswith("restorer.")}
+    old = {"format": 1, "done": 3, "params": params, "optimiser": stored["optimiser"][:2]}
+    torch.save(stored | old, tmp_path / "checkpoint.pt")
+    model = load_model(train(scenes, tmp_path, TINY))
+    assert 0 < (model.head[-1].weight - params["head.3.weight"]).abs().max() < 1e-3
+    assert model.restorer.fine.synthesis.weight.any()
+    assert torch.load(tmp_path / "checkpoint.pt")["optimiser"][1]["state"][0]["step"] == 5
 
 
 def test_the_papers_recipe_learns_and_its_model_fuses_any_count(paper, freemef, studio, caplog):

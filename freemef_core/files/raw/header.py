@@ -10,7 +10,7 @@ from PIL.ExifTags import Base
 from tifffile import PHOTOMETRIC
 
 from ..exif import text
-from ..formats import MOST_FRAMES
+from ..formats import MAX_FRAMES
 from ..header import Header
 from ..tags import Tags
 from .containers import read_tags
@@ -60,7 +60,7 @@ def open_raw(path: Path, shot: int = 0) -> Any:
 def _bracket_length(path: Path, size: tuple[int, int]) -> int:
     """The number of frames if they differ in exposure, or else 1. A file with one frame is not unpacked for this."""
     levels = []
-    for shot in range(1, MOST_FRAMES):
+    for shot in range(1, MAX_FRAMES):
         if (level := _mean_level(path, shot, size)) is None:
             break
         levels.append(level)

@@ -1,11 +1,14 @@
 """The bundled network: aligned linear frames in, each frame's weight out.
 
 Feature extraction and the head work at half the working size; RSSM and the U-Net at a quarter of it.
+The restorer, which works at full size, is in `restorer.py`.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -14,10 +17,21 @@ from ...device.tiles import Tile, assemble, in_tiles
 from ..layers.basic import FeatureExtraction, conv
 from ..layers.rssm import RSSM
 from ..layers.unet import GuidedUNet
-from .merge import Exposure, Verdict
+from .exposure import NEARLY_CLIPPED, Composite, Exposure, ramp, strongest
+from .merge import Weighting
+from .restorer import Restorer
 from .unseen import guess_unseen
 
 LOGIT_RANGE = 20.0
+# The head's nine outputs. Supports use the first three, and the reference the others and the first.
+LOGIT, PENALTY, FLOW, SHADOW_LOGIT, BELIEF, TINT = np.s_[:1, 1:2, 2:3, 3:4, 5:6, 6:]
+SHADOW_BIAS = 2.8  # logits by which the reference's second logit starts below its first
+LOGIT_SCALE = 4  # logits per unit of the head's output, which makes them quick to learn
+USUAL_PENALTY, PENALTY_RANGE = 300, 5  # the untrained ghost penalty, and how far its log can move either way
+FLOW_DEAD_ZONE = 0.1  # a faint preference for one warp counts as that warp alone, which keeps still scenes sharp
+RELIEF_LOGIT = -1  # the least logit of a darker frame that holds what a clipped one lost
+RELIEF_LEVELS, RELIEF_ERRORS = (0.75, 0.9), (0.14, 0.07)  # over these, a frame comes to be needed, and to agree
+LOG_HIGHLIGHT_GAINS = -0.5, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +40,7 @@ class Views:
 
     camera: Exposure
     dense: Exposure
-    parting: Tensor  # the distance between the two warps, in pixels
+    flow_length: Tensor  # the distance between the two warps, in pixels
     is_darkest: Tensor  # (b, 1, 1, 1)
 
 
@@ -35,15 +49,20 @@ class Encoded:
     """What RSSM leaves: the fused state, and each frame's features, the reference's first."""
 
     state: Tensor
-    unseen: Tensor
+    unseen: Tensor  # see `guess_unseen`
+    blank: Tensor  # the reference's; see `Composite.blank`
+    shadow: Tensor  # the log of how deep in shadow the reference is, from 0 at black
     fine: list[Tensor]
     aligned: list[Tensor]
-    parting: list[Tensor]
-    levels: list[Tensor]  # each support's, under the camera's warp; 0 where it holds no data
+    flow_length: list[Tensor]
+    relief: list[Tensor]  # each support's; see `_relief`
 
     def to(self, device: torch.device) -> "Encoded":
-        lists = ([x.to(device) for x in maps] for maps in (self.fine, self.aligned, self.parting, self.levels))
-        return Encoded(self.state.to(device), self.unseen.to(device), *lists)
+        moved: dict[str, Any] = {
+            name: [x.to(device) for x in maps] if isinstance(maps, list) else maps.to(device)
+            for name, maps in vars(self).items()
+        }
+        return Encoded(**moved)
 
 
 class WeighingNetwork(nn.Module):
@@ -63,60 +82,65 @@ class WeighingNetwork(nn.Module):
         self.hint = conv(4, fine, 1)
         last = conv(fine, 9, 1, bias=True)
         self.head = nn.Sequential(nn.ReLU(), conv(fine, fine, bias=True), nn.ReLU(), last)
+        self.restorer = Restorer(width)
         # Start as the plain merge, with the deformable taps in their places.
         for parameter in (*last.parameters(), *self.rssm.align.offsets[-1].parameters()):
             nn.init.zeros_(parameter)
 
-    def memory_needed(self, pixels: int) -> int:
-        """Roughly, in bytes on the device. The working size and the bands are bounded, so the frames' size is moot."""
-        return 2**30
-
     def fuse(self, reference: Views, supports: Iterable[Views], scale: Tensor) -> Encoded:
-        """Fold the supports in, dark to bright. `scale` is full size over working size, (b, 1, 1, 1)."""
-        fine, parting = [self._extract(reference, reference.camera, scale)], []
+        """Fold the supports in, in `merge_order`. `scale` is full size over working size, (b, 1, 1, 1)."""
+        composite = Composite.of(reference.camera)
+        fine, flow_length, relief = [self._extract(reference, composite, scale)], [], []
         state = self.coarsen(fine[0])
         aligned, seen = [state], _halved(reference.camera.light)
-        darker, levels = torch.zeros_like(seen), []
+        darker, blank = torch.zeros_like(seen), _halved(composite.blank)
         for views in supports:
-            fine.append(self._extract(views, reference.camera, scale))
+            fine.append(self._extract(views, composite, scale))
             features, state = self.rssm(self.coarsen(fine[-1]), state)
             if not torch.is_grad_enabled():  # they wait for the U-Net, and a bracket may have 64 frames
                 fine[-1], features = fine[-1].half(), features.half()
             aligned.append(features)
-            parting.append(_halved(views.parting))
-            frame = views.camera
+            flow_length.append(_halved(views.flow_length))
+            relief.append(_relief(views.dense, composite))
+            frame, composite = views.dense, composite.filled_from(views.dense)
             valid = 1 if frame.valid is None else _halved(frame.valid)
-            levels.append(_halved(frame.level) * valid)
             darker = torch.maximum(darker, _halved(frame.light) * ((frame.gain < 1) / frame.gain * valid))
-        unseen = guess_unseen(seen, _halved(reference.camera.level), darker)
-        return Encoded(state, unseen, fine, aligned, parting, levels)
+        level = _halved(reference.camera.level)
+        shadow = (1 - 2 * level).clamp_(min=1e-30).log_()
+        return Encoded(state, guess_unseen(seen, level, darker), blank, shadow, fine, aligned, flow_length, relief)
 
-    def restore(self, encoded: Encoded) -> Verdict:
+    def weigh(self, encoded: Encoded) -> Weighting:
         """Score each frame from its own features and the U-Net's view of them all."""
-        fine = [
-            encoded.fine[0] + self.hint(encoded.unseen.contiguous(memory_format=torch.channels_last)),
-            *encoded.fine[1:],
-        ]
-        restored = self.unet(self.coarsen(fine[0]), encoded.state)
-        own, *others = (self._score(*features, restored) for features in zip(fine, encoded.aligned, strict=True))
-        trust = relative_logits([4 * x for x in (own[:, :1], own[:, 3:4] - 0.7, *(scores[:, :1] for scores in others))])
-        wariness = [300 * (5 * (x / 2.5).tanh()).exp() for x in (own[:, 4:5], *(scores[:, 1:2] for scores in others))]
-        # Halfway between two distant warps is neither, so the choice hardens as they part.
-        follow = [(s[:, 2:3] * (2 + p.clamp(max=3))).sigmoid() for s, p in zip(others, encoded.parting, strict=True)]
-        belief, tint = (2 * own[:, 5:6] + 3 * encoded.unseen[:, 3:] - 1.5).sigmoid(), own[:, 6:]
-        lift = (belief * encoded.unseen[:, :3] + tint.mean(1, keepdim=True) + 0.5 * tint).clamp(-0.5, 4).exp() - 1
-        return Verdict(trust[0], [torch.cat(pair, 1) for pair in zip(trust[1:], wariness, strict=True)], follow, lift)
+        guess, holes = encoded.unseen.split([3, 1], 1)
+        first = encoded.fine[0] + self.hint(encoded.unseen.contiguous(memory_format=torch.channels_last))
+        restored = self.unet(self.coarsen(first), encoded.state)
+        features = zip([first, *encoded.fine[1:]], encoded.aligned, strict=True)
+        own, *others = (self._score(fine, aligned, restored) for fine, aligned in features)
+        # In shadows, where every frame is noisy, a second logit adds to the reference's weight.
+        in_shadows = LOGIT_SCALE * own[:, SHADOW_LOGIT] - SHADOW_BIAS + encoded.shadow
+        reference = torch.logaddexp(LOGIT_SCALE * own[:, LOGIT], in_shadows)
+        logits = relative_logits([reference, *(LOGIT_SCALE * scores[:, LOGIT] for scores in others)])
+        floors = (RELIEF_LOGIT - LOGIT_RANGE * (1 - relief) for relief in encoded.relief)
+        logits[1:] = map(torch.maximum, logits[1:], floors)
+        penalties = [USUAL_PENALTY * _bounded(2 * scores[:, PENALTY], PENALTY_RANGE).exp() for scores in others]
+        shares = [_flow_share(x[:, FLOW], length) for x, length in zip(others, encoded.flow_length, strict=True)]
+        # Untrained, the guess is believed in the holes and nowhere else. The tint may recolour only what has a colour.
+        belief, tint = (2 * own[:, BELIEF] + 3 * (holes - 0.5)).sigmoid(), own[:, TINT]
+        log_gain = (belief * guess + tint.mean(1, keepdim=True) + tint * (1 - encoded.blank) / 2).clamp(
+            *LOG_HIGHLIGHT_GAINS
+        )
+        return Weighting(logits, penalties, shares, log_gain.exp() - 1, self.restorer.guidance(restored))
 
-    def _extract(self, views: Views, reference: Exposure, scale: Tensor) -> Tensor:
+    def _extract(self, views: Views, composite: Composite, scale: Tensor) -> Tensor:
         stops = views.camera.gain.log2()
         setting = torch.cat([(stops / 4).clamp(-2, 2), stops.sign(), views.is_darkest, 1 - 1 / scale], 1)
 
         def patches_of(tile: Tile) -> Tensor:
             cut = Tile(2 * tile.top, 2 * tile.bottom, 2 * tile.left, 2 * tile.right, halo=0).of
-            parts = Views(views.camera.part(cut), views.dense.part(cut), cut(views.parting), views.is_darkest)
-            return self.patches(_describe(parts, reference.part(cut))) + self.setting(setting)
+            parts = Views(views.camera.part(cut), views.dense.part(cut), cut(views.flow_length), views.is_darkest)
+            return self.patches(_describe(parts, composite.part(cut))) + self.setting(setting)
 
-        patches = assemble(patches_of, views.parting[:, :, ::2, ::2], halo=0, whole_rows=True)
+        patches = assemble(patches_of, views.flow_length[:, :, ::2, ::2], halo=0, whole_rows=True)
         return in_tiles(lambda x: x + self.fem(functional.relu(x)), patches, halo=2)
 
     def _score(self, fine: Tensor, aligned: Tensor, restored: Tensor) -> Tensor:
@@ -138,17 +162,47 @@ def relative_logits(scores: Sequence[Tensor]) -> list[Tensor]:
 
 
 @torch.no_grad()
-def _describe(views: Views, reference: Exposure) -> Tensor:
-    """Sixteen channels: what the frame shows, how each warp differs from the reference, and what is clipped."""
-    camera, gain = views.camera, views.camera.gain
+def _relief(frame: Exposure, composite: Composite) -> Tensor:
+    """1 where the composite clips and this darker frame agrees with all that it still shows, at half size.
+
+    The network may not pass over such a frame. A smooth sky would get a band of false colour where one channel clips.
+    """
+    limit = frame.clip * (NEARLY_CLIPPED[0] * _halved(composite.ceiling.expand_as(composite.level)))
+    own, theirs = (
+        _halved(x).minimum(limit).div_(limit).sqrt_() for x in (frame.light / frame.gain, composite.radiance)
+    )
+    needed = ramp(_halved(composite.level / composite.ceiling), *RELIEF_LEVELS) * (frame.gain < 1)
+    return needed * ramp(strongest((own - theirs).abs_()), *RELIEF_ERRORS)
+
+
+def _bounded(x: Tensor, limit: float) -> Tensor:
+    return limit * (x / limit).tanh()
+
+
+def _flow_share(score: Tensor, length: Tensor) -> Tensor:
+    """A blend of two distant warps matches neither, so the further apart they are, the sharper the choice is."""
+    soft = (score * (2 + length.clamp(max=3))).sigmoid()
+    hard = ((1 + 2 * FLOW_DEAD_ZONE) * soft - FLOW_DEAD_ZONE).clamp(0, 1)
+    return hard.detach() + (soft - soft.detach())  # the dead zones would have no gradient
+
+
+@torch.no_grad()
+def _describe(views: Views, composite: Composite) -> Tensor:
+    """Sixteen channels: what the frame shows, how each warp differs from the composite, and what is clipped.
+
+    The numbers here only bring each channel to about unit size, and a model's weights depend on them.
+    """
+    camera = views.camera
     # Differences are in the darker frame's square-root light, where noise is even, up to the lower clipping level.
-    to_darker, ceiling = gain.clamp(max=1), 0.9 * torch.minimum(gain, 1 / gain)
-    expected = (reference.light * to_darker).minimum(ceiling).sqrt_()
-    channels = [(camera.light * (16 / gain)).add_(0.1).log_().mul_(0.4)]
+    own, theirs, ceiling = composite.shared_range(camera)
+    expected = (composite.radiance * theirs).minimum(ceiling := 0.9 * ceiling).sqrt_()
+    channels = [(camera.light * (16 / camera.gain)).add_(0.1).log_().mul_(0.4)]
     for warp in (camera, views.dense):
-        difference = (warp.light * (to_darker / gain)).minimum(ceiling).sqrt_().sub_(expected)
+        difference = (warp.light * own).minimum(ceiling).sqrt_().sub_(expected)
         size = difference.abs()
         channels += [difference.div_(size / 3 + 0.015), size.sum(1, keepdim=True).mul_(40).add_(1).log_()]
-    channels += [frame.level.sqrt().mul_(3).sub_(1.5) for frame in (camera, views.dense, reference)]
+    levels = camera.level, views.dense.level, composite.level / composite.ceiling
+    channels += [level.sqrt().mul_(3).sub_(1.5) for level in levels]
     missing = torch.zeros_like(camera.level) if camera.valid is None else 2 - 2 * camera.valid
-    return torch.cat([*channels, missing, (1 + views.parting).log_()], 1).contiguous(memory_format=torch.channels_last)
+    channels += [missing, (1 + views.flow_length).log_()]
+    return torch.cat(channels, 1).contiguous(memory_format=torch.channels_last)

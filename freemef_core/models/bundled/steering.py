@@ -1,75 +1,40 @@
-"""The user's say over the bundled network's weights, for the rare miss."""
+"""Change the network's weighting for what it is not told: the deghosting strength, and holes in the reference."""
 
-import os
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import torch
 
-from ...base.errors import FreeMEFError
-from ...files.read import read_frames
-from ...image.frame import ExposureStack, unit_values
-from .merge import Verdict
+from .merge import Weighting
 from .network import relative_logits
 
-
-@dataclass(frozen=True, eq=False)
-class Steering:
-    deghost: float = 1
-    mask: np.ndarray | None = None  # at working size, 1 where only one frame is to be used
-    frame: int = 0  # that frame
+HOLE_MARGIN = np.ones((7, 7), np.uint8)  # at working size; the network's maps blur a hole's edge by about this much
 
 
-def steering(
-    stack: ExposureStack,
-    deghost: float,
-    mask: str | os.PathLike[str] | np.ndarray | None,
-    frame: str | os.PathLike[str] | None,
-) -> Steering:
-    """Check the controls, and bring the mask to working size."""
-    if not 0 <= deghost <= 2:
-        raise FreeMEFError(f"The deghosting strength cannot be {deghost}. Use 0 to 2.")
-    if mask is None:
-        if frame is not None:
-            raise FreeMEFError("A frame is named for the mask, but there is no mask. Give one.")
-        return Steering(deghost)
-    names = [f.name for f in stack.frames]
-    if frame is not None and names.count(Path(frame).name) != 1:
-        raise FreeMEFError(f"The mask's frame {frame} does not name one of the frames. Use one of: {', '.join(names)}.")
-    values = _mask_values(mask)
-    height, width = stack.previews[0].shape[:2]
-    if (
-        values.ndim != 2
-        or abs(values.shape[0] * width - values.shape[1] * height) > 0.02 * values.shape[0] * width + width
-    ):
-        raise FreeMEFError(
-            f"The mask is not shaped like the frames, {stack.size[1]} x {stack.size[0]}. Paint it on one of them."
-        )
-    small = cv2.resize(values, (width, height), interpolation=cv2.INTER_AREA)
-    return Steering(deghost, small, stack.reference if frame is None else names.index(Path(frame).name))
-
-
-def _mask_values(mask: str | os.PathLike[str] | np.ndarray) -> np.ndarray:
-    if isinstance(mask, np.ndarray):
-        return unit_values(mask) if mask.dtype.kind == "u" else np.nan_to_num(mask.astype(np.float32)).clip(0, 1)
-    painted = read_frames([Path(mask)])[0]
-    return unit_values(painted.pixels[..., 1]) * np.float32(1 if painted.valid is None else painted.valid)
-
-
-def with_strength(verdict: Verdict, deghost: float) -> Verdict:
-    """Above 1, doubts about a frame count for more. At 0 the network has no say, and every frame is blended."""
+def with_strength(weighting: Weighting, deghost: float) -> Weighting:
+    """Above 1, evidence against a frame counts for more. At 0 the network has no say, and every frame is blended."""
     if deghost == 1:
-        return verdict
-    mild, stern = min(deghost, 1), deghost**2
-    softened, *supports = verdict.others
-    advantages = [maps[:, :1] - verdict.reference for maps in supports]
-    scaled = [torch.where(advantage < 0, stern * advantage, mild * advantage) for advantage in advantages]
-    unsoftened = softened[:, :1] - verdict.reference - 20 * (1 - mild)
-    reference, *trust = relative_logits([torch.zeros_like(verdict.reference), unsoftened, *scaled])
-    wariness = [softened[:, 1:], *(maps[:, 1:] * stern for maps in supports)]
-    others = [torch.cat(pair, 1) for pair in zip(trust, wariness, strict=True)]
+        return weighting
+    favour, doubt = min(deghost, 1), deghost**2
+    reference, *supports = weighting.logits
+    leads = [torch.where(logit < reference, doubt, favour) * (logit - reference) for logit in supports]
     return replace(
-        verdict, reference=reference, others=others, follow=[mild * f for f in verdict.follow], lift=mild * verdict.lift
+        weighting,
+        logits=relative_logits([torch.zeros_like(reference), *leads]),
+        ghost_penalties=[doubt * penalty for penalty in weighting.ghost_penalties],
+        flow_shares=[favour * share for share in weighting.flow_shares],
+        highlight_gain=favour * weighting.highlight_gain,
     )
+
+
+def around_holes(weighting: Weighting, valid: np.ndarray) -> Weighting:
+    """Where the reference holds no data, there is nothing to compare with, and the other frames are simply blended.
+
+    `valid` is at working size, and true where it holds data.
+    """
+    height, width = weighting.highlight_gain.shape[2:]
+    holes = np.pad(~valid, [(0, 2 * height - len(valid)), (0, 2 * width - valid.shape[1])]).view(np.uint8)
+    keep = 1 - torch.from_numpy(cv2.dilate(holes, HOLE_MARGIN)[::2, ::2]).to(weighting.highlight_gain)
+    cleared = weighting.part(lambda maps: maps * keep)
+    return replace(cleared, ghost_penalties=weighting.ghost_penalties, noise_gain=weighting.noise_gain)

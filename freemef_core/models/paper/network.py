@@ -34,10 +34,6 @@ class PictureNetwork(nn.Module):
         for parameter in (self.output.weight, *self.rssm.align.offsets[-1].parameters()):
             nn.init.zeros_(parameter)
 
-    def memory_needed(self, pixels: int) -> int:
-        """Roughly, in bytes on the device: the last stages keep about 250 full-size channels."""
-        return 2**31 + 250 * 4 * pixels
-
     def fuse(self, reference: Tensor, supports: Iterable[Tensor]) -> Tensor:
         """The state after all supports, which go in dark to bright."""
         state = in_tiles(self.reference_fem, reference, halo=2)

@@ -13,7 +13,7 @@ from ..device.compute import Device, pick_device
 
 
 @dataclass(frozen=True)
-class Team:
+class Processes:
     device: torch.device
     rank: int = 0
     size: int = 1
@@ -23,23 +23,23 @@ class Team:
             distributed.barrier()
 
     def sharing(self, module: nn.Module) -> nn.Module:
-        """The module, with its gradients averaged over the team."""
+        """The module, with its gradients averaged over the processes."""
         return nn.parallel.DistributedDataParallel(module) if self.size > 1 else module
 
 
-ALONE = Team(torch.device("cpu"))
+ALONE = Processes(torch.device("cpu"))
 
 
 @contextmanager
-def joined(device: Device) -> Iterator[Team]:
+def joined(device: Device) -> Iterator[Processes]:
     on = pick_device(device)
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield Team(on)
+        yield Processes(on)
         return
     if on.type == "cuda":
         torch.cuda.set_device(on := torch.device("cuda", int(os.environ["LOCAL_RANK"])))
     distributed.init_process_group("nccl" if on.type == "cuda" else "gloo", timeout=timedelta(hours=2))
     try:
-        yield Team(on, distributed.get_rank(), distributed.get_world_size())
+        yield Processes(on, distributed.get_rank(), distributed.get_world_size())
     finally:
         distributed.destroy_process_group()
