@@ -14,9 +14,9 @@ from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
-from .base.errors import FreeMEFError, explaining_memory
+from .base.errors import explaining_memory
 from .base.look import Look
-from .base.options import ALIGN, DEVICES, LOAD, RESTORE, Delivery, Settings
+from .base.options import ALIGN, LOAD, RESTORE, Delivery, Settings
 from .base.progress import Progress, part, silent
 from .files.formats import StrPath
 from .files.listing import frames_named
@@ -48,15 +48,6 @@ class Pipeline:
     look: Look = field(default_factory=Look)
     delivery: Delivery = field(default_factory=Delivery)
     loaded_model: "Model | None" = None  # the model that the settings name, if the caller has it already
-
-    def __post_init__(self) -> None:
-        if isinstance(device := self.settings.device, str) and device not in DEVICES:
-            import torch
-
-            try:
-                torch.device(device)  # such as cuda:1
-            except RuntimeError:
-                raise FreeMEFError(f"There is no device {device!r}. Use one of: {', '.join(DEVICES)}.") from None
 
     @cached_property
     def model(self) -> "Model":
