@@ -10,7 +10,7 @@ import numpy as np
 from ..image.frame import ExposureStack, Frame, unit_values
 from .drift import without_drift
 from .matches import Matches, match_aligned, match_histograms, match_shadows, pooled
-from .response import fit_response
+from .response import estimate_response, fit_response
 from .stops import SETTING_ERROR, measured_steps, overlapping, with_gaps_guessed
 
 # JPEG ringing and chroma subsampling pull clipped pixels this far below the top of the range.
@@ -50,7 +50,7 @@ def calibrated(stack: ExposureStack, matches: Sequence[Matches]) -> ExposureStac
         if stated is not None:
             steps = np.where(seen & (np.abs(np.diff(stated) - steps) < SETTING_ERROR), steps, np.diff(stated))
     else:
-        response = fit_response(matches, stated)
+        response = estimate_response(matches) if stated is None else fit_response(matches, stated)
         steps, clip = np.diff(response.stops), response.light(clipping_values(stack.previews)).astype(np.float32)
 
         def with_curve(frame: Frame) -> Frame:

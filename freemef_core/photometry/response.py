@@ -2,8 +2,8 @@
 
 A value stands for the light that sRGB gives to a smooth, rising function of it, whose log slope is a spline. The knots
 lie over the values, not over the light, so each has matches near it however flat the camera's shoulder is.
-Pixels alone fix curve and stops only up to a common exponent; without stated stops, the curve is given sRGB's overall
-contrast.
+Pixels alone fix curve and stops only up to a common exponent; without stated stops, the curve is given a usual
+overall contrast.
 """
 
 from collections.abc import Callable, Sequence
@@ -33,7 +33,9 @@ PULL_TO_SRGB = 0.5
 BLACK_ERROR = 0.002  # how far from 0 the value of no light may be
 STATED_STOP_ERROR = 0.02  # stated stops are followed closely, since they alone fix the exponent
 FREE_STOP_ERROR = 10.0
-CONTRAST_SPAN = np.array([0.15, 0.95])  # between these values, cameras' curves span about as many stops as sRGB does
+CONTRAST_VALUES = np.array([0.15, 0.95])
+CAMERA_SPAN = 0.86  # between those values, the cameras of eight real brackets spanned 0.81 to 0.88 of sRGB's stops
+NEAR_SRGB = 0.02  # a fitted curve that stays this close to sRGB is sRGB
 CONTRAST_ERROR = 0.01
 # A match that is this many standard errors off counts as an outlier. A strict fit from afar would write off the whole
 # shoulder, so a lenient one goes first (graduated non-convexity).
@@ -48,13 +50,20 @@ class Response:
     curve: np.ndarray
     stops: np.ndarray
 
+    @property
+    def distance_from_srgb(self) -> float:
+        return float(np.abs(self.curve - GRID).max())
+
     def light(self, values: np.ndarray) -> np.ndarray:
         """Linear light, 0..1, for camera values in 0..1."""
         return _light(values, self.curve).clip(0)
 
 
-def fit_response(matches: Sequence[Matches], stated: Sequence[float] | None = None) -> Response:
-    """Fit to the matches between each frame and the next. `stated` stops are followed closely, not exactly."""
+def fit_response(matches: Sequence[Matches], stated: Sequence[float] | None = None, span: float = 1) -> Response:
+    """Fit to the matches between each frame and the next. `stated` stops are followed closely, not exactly.
+
+    Without them, the values of `CONTRAST_VALUES` are put `span` times as many stops apart as they are in sRGB.
+    """
     pair = np.repeat(np.arange(len(matches)), [len(m.dark) for m in matches])
     dark, bright, error = np.hstack([np.empty((3, 0)), *([m.dark, m.bright, m.error] for m in matches)])
     guess = np.array([_step_under_srgb(m) for m in matches]) if stated is None else np.diff(stated)
@@ -66,7 +75,7 @@ def fit_response(matches: Sequence[Matches], stated: Sequence[float] | None = No
         predicted = np.interp(srgb.encode(_light(bright, curve) / 2 ** steps[pair]), curve, GRID)
         robust = np.arcsinh((predicted - dark) / (tolerance * error)) * tolerance / TOLERANCES[-1]
         priors = SMOOTHNESS * np.diff(shape, 3), STIFFNESS * np.diff(shape, 2), PULL_TO_SRGB * shape
-        contrast = np.diff(np.log(_light(CONTRAST_SPAN, curve).clip(1e-9) / srgb.decode(CONTRAST_SPAN)))
+        contrast = np.diff(np.log(_light(CONTRAST_VALUES, curve).clip(1e-9)) - span * np.log(srgb.decode(CONTRAST_VALUES)))
         gauge = (steps - guess) / step_error, contrast * (stated is None) / CONTRAST_ERROR
         return np.concatenate([robust, *priors, black / BLACK_ERROR, *gauge])
 
@@ -74,6 +83,13 @@ def fit_response(matches: Sequence[Matches], stated: Sequence[float] | None = No
     for tolerance in TOLERANCES:
         fitted = _least_squares(partial(residuals, tolerance=tolerance), fitted)
     return Response(_curve(fitted[:KNOTS], fitted[KNOTS]), np.cumsum([0, *fitted[KNOTS + 1 :].clip(0)]))
+
+
+def estimate_response(matches: Sequence[Matches]) -> Response:
+    """Fit with no stated stops. A curve that is plainly not sRGB is a camera's, and is given a camera's contrast."""
+    response = fit_response(matches)
+    span = np.interp(response.distance_from_srgb, [NEAR_SRGB, 2 * NEAR_SRGB], [1, CAMERA_SPAN])
+    return response if span == 1 else fit_response(matches, span=float(span))
 
 
 def _light(values: np.ndarray, curve: np.ndarray) -> np.ndarray:

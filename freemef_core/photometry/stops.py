@@ -8,7 +8,7 @@ import numpy as np
 from ..image import srgb
 from ..image.frame import Frame
 from .matches import Matches
-from .response import GRID, fit_response
+from .response import NEAR_SRGB, fit_response
 
 MIN_MATCHES = 4  # with fewer, two frames share no range of light
 SETTING_ERROR = 0.4  # in stops: how far a shutter or an aperture can be from its setting
@@ -16,7 +16,6 @@ SETTING_ERROR = 0.4  # in stops: how far a shutter or an aperture can be from it
 # sRGB's overall contrast, over the true ones. Real brackets gave 1.14 to 1.24, and rendered ones 0.9 to 1.35.
 USUAL_FACTORS = 0.82, 1.5
 POSSIBLE_FACTORS = 0.55, 1.9
-NEAR_SRGB = 0.02  # a fitted curve that stays this close to sRGB is sRGB, which settles the factor
 MAX_RATIO_CHANGE = 0.04  # in stops; sRGB's straight toe changes the ratio between two frames' codes by far more
 
 
@@ -51,7 +50,7 @@ def judge_tags(stated: Sequence[float], like: Frame, matches: Sequence[Matches])
         return Agreement.DISAGREE
     if USUAL_FACTORS[0] < factor < USUAL_FACTORS[1]:
         return Agreement.AGREE
-    return Agreement.DISAGREE if np.abs(response.curve - GRID).max() < NEAR_SRGB else Agreement.DOUBTFUL
+    return Agreement.DISAGREE if response.distance_from_srgb < NEAR_SRGB else Agreement.DOUBTFUL
 
 
 def measured_steps(like: Frame, matches: Sequence[Matches]) -> np.ndarray:
