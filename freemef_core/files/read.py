@@ -17,26 +17,29 @@ from .decode import decode
 from .header import Header, explained, read_header
 from .orientation import facing_one_way, upright
 from .raw.develop import develop
+from .raw.lens import NOT_RAW
 
 THREADS = min(8, 2 * (os.cpu_count() or 1))
 _SAME_PRIMARIES = 0.02  # how far two profiles of one colour space may be apart
 
 
-def read_frames(paths: Sequence[Path], reference: Path | None = None) -> list[Frame]:
+def read_frames(paths: Sequence[Path], reference: Path | None = None, correct_lens: bool = False) -> list[Frame]:
     """The files' frames, in their order. A RAW file that holds a whole bracket gives several.
 
     They are turned as `reference` is, or else as the frame of middle brightness. Every header is checked before any
-    pixels are decoded.
+    pixels are decoded. `correct_lens` applies Lensfun's profiles to RAW files, and says so in the frames' notices.
     """
     headers = list(map(read_header, paths))
     with ThreadPoolExecutor(THREADS) as pool:
-        by_file = develop([header for header in headers if header.kind == "RAW"], pool)
+        by_file = develop([header for header in headers if header.kind == "RAW"], pool, correct_lens)
         others = [header for header in headers if header.kind != "RAW"]
-        by_file |= {header: [frame] for header, frame in zip(others, pool.map(_read_picture, others), strict=True)}
+        for header, frame in zip(others, pool.map(_read_picture, others), strict=True):
+            by_file[header] = [replace(frame, notices=(NOT_RAW,) if correct_lens else ())]
     frames = [replace(frame, path=header.path) for header in headers for frame in by_file[header]]
     orientations = [header.orientation for header in headers for _ in by_file[header]]
     chosen = next((i for i, frame in enumerate(frames) if frame.path == reference), None)
-    return in_one_space(facing_one_way(frames, orientations, chosen))
+    converted = in_one_space(facing_one_way(frames, orientations, chosen))
+    return [replace(new, notices=old.notices) for new, old in zip(converted, frames, strict=True)]
 
 
 def in_one_space(frames: list[Frame]) -> list[Frame]:

@@ -32,6 +32,7 @@ class Frame:
     rendering: np.ndarray | None = None  # the curve to show it with, once its table is final
     is_unclipped: bool = False  # its values above `clip` are true
     path: Path | None = None  # the file that it was read from
+    notices: tuple[str, ...] = ()  # for the user, about how it was read
 
     @property
     def is_calibrated(self) -> bool:

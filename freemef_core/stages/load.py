@@ -22,19 +22,25 @@ MAX_FLOAT_VALUE = 16  # sharpening and resizing take floats a little over 1; abo
 
 
 def load_exposure_stack(
-    paths: Iterable[StrPath], *, reference: StrPath = "auto", ev: Sequence[float] | None = None, keep_all: bool = False
+    paths: Iterable[StrPath],
+    *,
+    reference: StrPath = "auto",
+    ev: Sequence[float] | None = None,
+    keep_all: bool = False,
+    correct_lens: bool = False,
 ) -> ExposureStack:
     """Read the exposures of one scene, in any order, and work out their stops and the camera's curve.
 
     `reference` is "auto", "middle" or one of the files. `ev` holds one value per frame, in any order: the
     lowest goes to the darkest frame. Without it, stops come from EXIF if the pixels agree, or from the pixels.
     A frame that is lit differently from the others is left out unless it is the reference, and a frame of
-    another scene is refused. `keep_all` turns off both checks.
+    another scene is refused. `keep_all` turns off both checks. `correct_lens` removes the distortion and vignetting of
+    RAW files with Lensfun's profile of their lens, and a notice names it.
     """
     files = [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
     _check_counts(len(files), None)
     named = None if reference in ("auto", "middle") else files[_find(Path(str(reference)), files)]
-    frames = read_frames(files, named)
+    frames = read_frames(files, named, correct_lens)
     chosen = str(reference) if named is None else [frame.path for frame in frames].index(named)
     return replace(_stack(frames, chosen, ev, keep_all), sources=tuple(map(Path.absolute, files)))
 
@@ -92,6 +98,7 @@ def _stack(frames: list[Frame], reference: str | int, ev: Sequence[float] | None
     order = [i for i in order if i not in left_out]
 
     notices = sorted(f"{frames[i].name} {reason}, so it is left out." for i, reason in left_out.items())
+    notices += sorted({notice for i in order for notice in frames[i].notices})
     if len(order) == 1:
         notices.append("There is only one frame, so it is tone-mapped alone. Add exposures to recover more range.")
     stops = None if given is None else tuple(given[i] for i in order)

@@ -19,7 +19,7 @@ from ...photometry.response import STANDARD_RENDERING
 from ..exif import iso_of, positive
 from ..header import Header, explained
 from ..orientation import upright
-from . import defects, highlights, levels
+from . import defects, highlights, lens, levels
 from .dng import Extras, read_extras
 from .header import open_raw
 
@@ -37,14 +37,17 @@ class _Shot:
     number: int
     raw: Any
     extras: Extras
+    notices: tuple[str, ...] = ()
 
 
-def develop(headers: Sequence[Header], pool: Executor) -> dict[Header, list[Frame]]:
-    """The upright frames of each file."""
+def develop(headers: Sequence[Header], pool: Executor, correct_lens: bool = False) -> dict[Header, list[Frame]]:
+    """The upright frames of each file. With `correct_lens`, each has a notice about its lens's profile."""
     places = [(header, number) for header in headers for number in range(header.frame_count)]
     shots = list(pool.map(lambda place: _unpack(*place), places))
     if not shots:
         return {}
+    if correct_lens:
+        shots = list(map(_with_lens_profile, shots))
     balance = np.median([levels.white_balance(shot.raw) for shot in shots], 0)
     # A DNG's matrix can follow its white balance, so the set shares one of those too.
     matrices = [levels.primaries(shot.raw) for shot in shots]
@@ -66,6 +69,11 @@ def _unpack(header: Header, number: int) -> _Shot:
         if raw.num_colors not in (1, 3):
             raise FreeMEFError(f"{header.path.name} is from a four-colour sensor. Export it as a 16-bit TIFF.")
         return _Shot(header, number, raw, read_extras(header.path, number))
+
+
+def _with_lens_profile(shot: _Shot) -> _Shot:
+    corrections, notice = lens.with_profile(shot.extras.corrections, shot.header.metadata, shot.raw)
+    return replace(shot, extras=replace(shot.extras, corrections=corrections), notices=(notice,))
 
 
 def _develop_integers(shots: Sequence[_Shot], balance: np.ndarray, pool: Executor) -> list[Frame]:
@@ -185,4 +193,4 @@ def _described(frame: Frame, shot: _Shot) -> Frame:
     if shot.number:
         exif = {tag: entry for tag, entry in metadata.exif.items() if tag not in _EXPOSURE_TIME_TAGS}
         name, metadata = f"{name} #{shot.number + 1}", replace(metadata, exif=exif)
-    return replace(frame, name=name, metadata=metadata)
+    return replace(frame, name=name, metadata=metadata, notices=shot.notices)

@@ -17,9 +17,12 @@ from ...photometry.encoding import Coding
 WARP_RECTILINEAR, WARP_FISHEYE, VIGNETTE, BAD_CONSTANT, BAD_LIST, TRIM, POLYNOMIAL, GAIN_MAP = 1, 2, 3, 4, 5, 6, 8, 9
 _ROWS = 64
 _MAX_GAIN = 64  # six stops; a file that asks for more is damaged
+_MIN_VIGNETTING = 1.02  # a lower peak gain only evens out the two greens of a mosaic
 _MAX_BAD_AREA = 10_000_000  # photosites; likewise
 
 Size = tuple[int, int]  # height and width
+_Ends = tuple[float, float]
+_EVERYWHERE = -math.inf, math.inf
 
 
 @dataclass(frozen=True)
@@ -33,11 +36,11 @@ class Gain:
 
 @dataclass(frozen=True)
 class Warp:
-    """A lens's distortion, with a row of coefficients for all colours or for each."""
+    """A lens's distortion."""
 
-    coefficients: np.ndarray
-    centre: tuple[float, float]
-    is_fisheye: bool
+    # For some rows of a picture of a size: the x and y that each pixel is taken from, for all colours or for each.
+    sources: Callable[[np.ndarray, Size], list[tuple[np.ndarray, np.ndarray]]]
+    moves_green: bool = True  # if not, it corrects chromatic aberration alone
 
 
 @dataclass
@@ -54,6 +57,15 @@ class Corrections:
         gains = [step for step in self.steps if isinstance(step, Gain)]
         return max(1.0, *(math.prod(gain.peak for gain in gains if c in gain.colours) for c in range(3)))
 
+    @property
+    def has_distortion(self) -> bool:
+        return any(isinstance(step, Warp) and step.moves_green for step in self.steps)
+
+    @property
+    def has_vignetting(self) -> bool:
+        """Gains that leave green as it is correct only a tint."""
+        return any(isinstance(step, Gain) and 1 in step.colours and step.peak > _MIN_VIGNETTING for step in self.steps)
+
     def add(self, opcode: int, body: bytes, cell: np.ndarray | None, is_grey: bool) -> bool:
         """Take in one opcode, and say whether it is known. `cell` is the mosaic's pattern if it acts on a mosaic."""
         if opcode == GAIN_MAP:
@@ -61,9 +73,7 @@ class Corrections:
         elif opcode == VIGNETTE:
             self.steps.append(_vignette(body))
         elif opcode in (WARP_RECTILINEAR, WARP_FISHEYE):
-            values, planes = np.frombuffer(body[4:], ">f8"), int.from_bytes(body[:4], "big")
-            rows = values[:-2].reshape(planes, -1)
-            self.steps.append(Warp(rows, (float(values[-2]), float(values[-1])), opcode == WARP_FISHEYE))
+            self.steps.append(_warp(body, opcode == WARP_FISHEYE))
         elif opcode == BAD_CONSTANT:
             self.bad_values.append(int.from_bytes(body[:4], "big"))
         elif opcode == BAD_LIST:
@@ -116,15 +126,7 @@ def _gain_maps(body: bytes, cell: np.ndarray | None, is_grey: bool) -> Iterator[
     grids = np.frombuffer(body, ">f4", down * across * depth, layout.size).reshape(down, across, depth)
 
     def gain(grid: np.ndarray, colours: tuple[int, ...]) -> Gain:
-        lines: dict[int, np.ndarray] = {}  # the grid's rows less 1, at each width that is asked for
-
-        def at(rows: np.ndarray, size: Size) -> np.ndarray:
-            if size[1] not in lines:
-                columns = _tent(np.arange(size[1]), size[1], x0, dx, across, (left - pitch[1], right))
-                lines[size[1]] = (grid - 1).astype(np.float32) @ columns.T
-            return np.asarray(1 + _tent(rows, size[0], y0, dy, down, (top - pitch[0], bottom)) @ lines[size[1]])
-
-        return Gain(at, colours, max(float(grid.max()), 1))
+        return gain_of_grid(grid, colours, (y0, x0), (dy, dx), (top - pitch[0], bottom), (left - pitch[1], right))
 
     if is_grey:
         yield gain(grids[..., 0] ** (1 / (pitch[0] * pitch[1])), (0, 1, 2))
@@ -139,7 +141,27 @@ def _gain_maps(body: bytes, cell: np.ndarray | None, is_grey: bool) -> Iterator[
             yield gain(grids[..., 0] ** ((chosen == colour).sum() / (tiled == colour).sum()), (colour,))
 
 
-def _tent(places: np.ndarray, side: int, origin: float, spacing: float, points: int, ends: Size) -> np.ndarray:
+def gain_of_grid(
+    grid: np.ndarray,
+    colours: tuple[int, ...],
+    origin: tuple[float, float],
+    spacing: tuple[float, float],
+    row_ends: _Ends = _EVERYWHERE,
+    column_ends: _Ends = _EVERYWHERE,
+) -> Gain:
+    """Interpolate a grid whose origin and spacing are shares of the picture's height and width."""
+    lines: dict[int, np.ndarray] = {}  # the grid's rows less 1, at each width that is asked for
+
+    def at(rows: np.ndarray, size: Size) -> np.ndarray:
+        if size[1] not in lines:
+            columns = _tent(np.arange(size[1]), size[1], origin[1], spacing[1], grid.shape[1], column_ends)
+            lines[size[1]] = (grid - 1).astype(np.float32) @ columns.T
+        return np.asarray(1 + _tent(rows, size[0], origin[0], spacing[0], len(grid), row_ends) @ lines[size[1]])
+
+    return Gain(at, colours, max(float(grid.max()), 1))
+
+
+def _tent(places: np.ndarray, side: int, origin: float, spacing: float, points: int, ends: _Ends) -> np.ndarray:
     """The weights of linear interpolation, shaped (places, points). They are 0 but strictly between the two ends."""
     position = (((places + 0.5) / side - origin) / (spacing or 1)).clip(0, points - 1)
     inside = (places > ends[0]) & (places < ends[1] + 1)
@@ -178,17 +200,29 @@ def _amplify(pixels: np.ndarray, gains: Sequence[Gain], scale: float, coding: Co
 
 
 def _warped(pixels: np.ndarray, warp: Warp) -> np.ndarray:
-    size, sources = pixels.shape[:2], cv2.split(pixels) if len(warp.coefficients) > 1 else [pixels]
-    warped = np.empty_like(pixels)
+    size, warped = pixels.shape[:2], np.empty_like(pixels)
+    planes = cv2.split(pixels) if len(warp.sources(np.arange(1), size)) > 1 else [pixels]
     for top in range(0, len(pixels), _ROWS):
-        x, y, radius = _from_centre(np.arange(top, min(top + _ROWS, size[0])), size, warp.centre)
-        bands = []
-        for source, terms in zip(sources, warp.coefficients.astype(np.float32), strict=True):
-            to_x, to_y = _fisheye(x, y, terms) if warp.is_fisheye else _rectilinear(x, y, terms)
-            to_x, to_y = (to_x - x[0]) * radius, (to_y - y[0]) * radius + top
-            bands.append(cv2.remap(source, to_x, to_y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE))
+        sources = warp.sources(np.arange(top, min(top + _ROWS, size[0])), size)
+        bands = [
+            cv2.remap(plane, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+            for plane, (x, y) in zip(planes, sources, strict=True)
+        ]
         warped[top : top + _ROWS] = cv2.merge(bands)
     return warped
+
+
+def _warp(body: bytes, is_fisheye: bool) -> Warp:
+    """A row of coefficients for all colours or for each, and then the optical centre."""
+    values, planes = np.frombuffer(body[4:], ">f8"), int.from_bytes(body[:4], "big")
+    coefficients, centre = values[:-2].reshape(planes, -1).astype(np.float32), (float(values[-2]), float(values[-1]))
+
+    def sources(rows: np.ndarray, size: Size) -> list[tuple[np.ndarray, np.ndarray]]:
+        x, y, radius = _from_centre(rows, size, centre)
+        moved = (_fisheye(x, y, terms) if is_fisheye else _rectilinear(x, y, terms) for terms in coefficients)
+        return [((to_x - x[0]) * radius, (to_y - y[0]) * radius + int(rows[0])) for to_x, to_y in moved]
+
+    return Warp(sources, is_fisheye or bool(coefficients[planes // 2, 1:].any()))
 
 
 def _rectilinear(x: np.ndarray, y: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
