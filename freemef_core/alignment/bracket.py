@@ -14,6 +14,7 @@ from .warp import covered, positions, sample
 
 MIN_SIDE = 32  # optical flow needs a few patches each way
 NOISE_FLOOR = 0.004  # of a frame's white
+NEAR_WHITE = 0.95
 BLANK_BELOW, BLANK_ABOVE = 0.001, 0.8  # outside these shares of its clipping level, a frame shows flow too little
 
 
@@ -64,7 +65,7 @@ def align_bracket(stack: ExposureStack, progress: Progress = silent) -> list[Ali
                 where = positions(alignments[i].camera)
                 warped = np.stack([sample(plane, where, cv2.INTER_LINEAR) for plane in current])
                 if direction < 0:
-                    anchor = np.where(anchor > 0.95 * whites[previous], np.maximum(anchor, warped), anchor)
+                    anchor = np.where(anchor > NEAR_WHITE * whites[previous], np.maximum(anchor, warped), anchor)
                 else:
                     anchor = np.where(np.maximum(anchor, warped) < 2 * shared[0], warped, anchor)
             done += 1
@@ -84,7 +85,10 @@ def _comparable(anchor: np.ndarray, current: np.ndarray, floor: float, ceiling: 
 def _align_pair(target: np.ndarray, moving: np.ndarray, start: np.ndarray, blank: np.ndarray) -> Alignment:
     camera = camera_field(target, moving, start)
     flow = residual_flow(target, sample(moving, positions(camera), cv2.INTER_LINEAR), blank)
-    return Alignment(camera, flow + sample(camera, positions(flow), cv2.INTER_LINEAR))
+    dense = flow + sample(camera, positions(flow), cv2.INTER_LINEAR)
+    # Flow that leaves the frame has matched nothing, and would make the frame count as missing in patches.
+    np.copyto(dense, camera, where=~covered(target.shape, positions(dense))[..., None])
+    return Alignment(camera, dense)
 
 
 def aligned_previews(stack: ExposureStack, alignments: Sequence[Alignment]) -> tuple[list[np.ndarray], ...]:

@@ -1,4 +1,7 @@
-"""The camera's own motion between two pictures: a homography, plus smooth parallax and lens distortion."""
+"""The camera's own motion between two pictures: a homography, plus smooth parallax and lens distortion.
+
+Corners (Shi and Tomasi) are tracked by pyramidal Lucas-Kanade, and the homography is fitted by RANSAC.
+"""
 
 import cv2
 import numpy as np
@@ -8,6 +11,15 @@ from .warp import positions, sample
 MIN_POINTS = 12
 CELLS = 6  # bumps of the smooth field along the longer side
 NODE_STEP = 8  # the field is computed on a grid this many pixels apart
+MAX_CORNERS, CORNERS_ACROSS = 1000, 55  # in all, and along the longer side
+CORNER_QUALITY = 0.0005  # of the best corner's; faint ones count, so that a plain wall outvotes a patterned coat
+MIN_AGREEING = 0.3  # of the corners; with fewer, tracking has probably lost the camera
+TRIPOD_RATIO, TRIPOD_MOTION = 1.3, 0.01  # motion within this many times the fit's error, plus this many pixels, is none
+MAX_TRACKING_ERROR = 2.5  # times the median's
+TRACK_TOLERANCE, MATCH_TOLERANCE = 1.5, 4.0  # RANSAC's, in pixels, for tracked corners and for matched features
+MAX_DISTORTION = 0.25  # the zoom or perspective that a hand can cause between two frames
+BUMP_TOLERANCES = 2.0, 1.0, 0.6, 0.4, 0.3  # in pixels, for each round of the robust fit
+BUMP_RIDGE = 0.07  # holds the smooth field at the homography where there are no corners
 
 
 def camera_field(target: np.ndarray, moving: np.ndarray, start: np.ndarray) -> np.ndarray:
@@ -15,15 +27,16 @@ def camera_field(target: np.ndarray, moving: np.ndarray, start: np.ndarray) -> n
 
     `start` is the best guess so far, and the answer when the pictures show too little.
     """
-    # Faint corners count too, so that a plain wall outvotes the patterned coat in front of it.
-    spacing = max(5, max(target.shape) // 55)
-    corners = cv2.goodFeaturesToTrack(cv2.GaussianBlur(target, (3, 3), 0), 1000, 0.0005, spacing, blockSize=5)
+    spacing = max(5, max(target.shape) // CORNERS_ACROSS)
+    corners = cv2.goodFeaturesToTrack(
+        cv2.GaussianBlur(target, (3, 3), 0), MAX_CORNERS, CORNER_QUALITY, spacing, blockSize=5
+    )
     if corners is None or len(corners) < MIN_POINTS:
         return start
     points = corners[:, 0]
     source, found = _track(target, moving, points, start, levels=4)
     homography, agreeing = _homography(source, found)
-    if agreeing < 0.3 * len(points) and (leap := match_features(target, moving)) is not None:
+    if agreeing < MIN_AGREEING * len(points) and (leap := match_features(target, moving)) is not None:
         retry = _homography(*_track(target, moving, points, _field(leap, target.shape), levels=2))
         homography, agreeing = max((homography, agreeing), retry, key=lambda fit: fit[1])
     if homography is None:
@@ -34,7 +47,7 @@ def camera_field(target: np.ndarray, moving: np.ndarray, start: np.ndarray) -> n
     if len(source) < MIN_POINTS:
         return start
     bumps, miss = _smooth_rest(source, found - _project(homography, source), target.shape)
-    if np.median(np.linalg.norm(found - source, axis=1)) < 1.3 * np.median(miss) + 0.01:
+    if np.median(np.linalg.norm(found - source, axis=1)) < TRIPOD_RATIO * np.median(miss) + TRIPOD_MOTION:
         return np.zeros_like(start)  # a tripod: resampling would only cost sharpness
     return _field(homography, target.shape, bumps)
 
@@ -50,11 +63,13 @@ def _track(
     found = moved + sample(guess, moved[None], cv2.INTER_LINEAR)[0]
     kept = (tracked[:, 0] == 1) & ((found > 3) & (found < np.array(target.shape[::-1]) - 4)).all(1)
     if kept.any():
-        kept &= error[:, 0] < 2.5 * np.median(error[kept]) + 1
+        kept &= error[:, 0] < MAX_TRACKING_ERROR * np.median(error[kept]) + 1
     return points[kept], found[kept]
 
 
-def _homography(source: np.ndarray, found: np.ndarray, tolerance: float = 1.5) -> tuple[np.ndarray | None, int]:
+def _homography(
+    source: np.ndarray, found: np.ndarray, tolerance: float = TRACK_TOLERANCE
+) -> tuple[np.ndarray | None, int]:
     """The homography that most points agree on, if a handheld camera could have made it, and how many do."""
     if len(source) < MIN_POINTS:
         return None, 0
@@ -62,20 +77,20 @@ def _homography(source: np.ndarray, found: np.ndarray, tolerance: float = 1.5) -
     if homography is None or inliers.sum() < MIN_POINTS:
         return None, 0
     stretch = np.linalg.svd(homography[:2, :2], compute_uv=False)
-    if np.abs(stretch - 1).max() > 0.25 or np.abs(homography[2, :2]).sum() * source.max() > 0.25:
+    if np.abs(stretch - 1).max() > MAX_DISTORTION or np.abs(homography[2, :2]).sum() * source.max() > MAX_DISTORTION:
         return None, 0
     return homography, int(inliers.sum())
 
 
 def match_features(target: np.ndarray, moving: np.ndarray) -> np.ndarray | None:
     """A rough homography for leaps and turns that are too large to track."""
-    orb = cv2.ORB.create(1000, nlevels=3, fastThreshold=10)
+    orb = cv2.ORB.create(MAX_CORNERS, nlevels=3, fastThreshold=10)
     (here, ours), (there, theirs) = orb.detectAndCompute(target, None), orb.detectAndCompute(moving, None)
     if not here or not there:
         return None
     pairs = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(ours, theirs)
     source = np.array([here[pair.queryIdx].pt for pair in pairs])
-    return _homography(source, np.array([there[pair.trainIdx].pt for pair in pairs]), tolerance=4.0)[0]
+    return _homography(source, np.array([there[pair.trainIdx].pt for pair in pairs]), tolerance=MATCH_TOLERANCE)[0]
 
 
 def _smooth_rest(points: np.ndarray, rest: np.ndarray, size: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
@@ -83,9 +98,9 @@ def _smooth_rest(points: np.ndarray, rest: np.ndarray, size: tuple[int, ...]) ->
     across, down = _bumps(points[:, 0], size[1], size), _bumps(points[:, 1], size[0], size)
     basis = (down[:, :, None] * across[:, None, :]).reshape(len(points), -1)
     miss = np.linalg.norm(rest, axis=1)
-    for tolerance in (2.0, 1.0, 0.6, 0.4, 0.3):
+    for tolerance in BUMP_TOLERANCES:
         weighted = basis.T / (1 + (miss / tolerance) ** 2) ** 2
-        heights = np.linalg.solve(weighted @ basis + 0.07 * np.eye(basis.shape[1]), weighted @ rest)
+        heights = np.linalg.solve(weighted @ basis + BUMP_RIDGE * np.eye(basis.shape[1]), weighted @ rest)
         miss = np.linalg.norm(rest - basis @ heights, axis=1)
     return heights.reshape(down.shape[1], across.shape[1], 2), miss
 

@@ -41,8 +41,9 @@ class Comparison:
         found = []
         for i in range(self.count if self.count > 2 else 0):
             a, b = (1, 2) if i == 0 else (i - 1, i - 2) if i == self.count - 1 else (i - 1, i + 1)
-            verdicts = self.of(i, a), self.of(i, b) if Likeness.SAME is not self.of(i, a) else Likeness.SAME
-            if Likeness.RELIT in verdicts and Likeness.SAME not in verdicts and self.of(a, b) is Likeness.SAME:
+            if any(self.of(i, j) is Likeness.SAME for j in (a, b)):
+                continue
+            if Likeness.RELIT in (self.of(i, a), self.of(i, b)) and self.of(a, b) is Likeness.SAME:
                 found.append(i)
         return found
 

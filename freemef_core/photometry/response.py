@@ -75,7 +75,9 @@ def fit_response(matches: Sequence[Matches], stated: Sequence[float] | None = No
         predicted = np.interp(srgb.encode(_light(bright, curve) / 2 ** steps[pair]), curve, GRID)
         robust = np.arcsinh((predicted - dark) / (tolerance * error)) * tolerance / TOLERANCES[-1]
         priors = SMOOTHNESS * np.diff(shape, 3), STIFFNESS * np.diff(shape, 2), PULL_TO_SRGB * shape
-        contrast = np.diff(np.log(_light(CONTRAST_VALUES, curve).clip(1e-9)) - span * np.log(srgb.decode(CONTRAST_VALUES)))
+        contrast = np.diff(
+            np.log(_light(CONTRAST_VALUES, curve).clip(1e-9)) - span * np.log(srgb.decode(CONTRAST_VALUES))
+        )
         gauge = (steps - guess) / step_error, contrast * (stated is None) / CONTRAST_ERROR
         return np.concatenate([robust, *priors, black / BLACK_ERROR, *gauge])
 
@@ -109,16 +111,16 @@ def _step_under_srgb(matches: Matches) -> float:
 
 def _least_squares(residuals: Callable[[np.ndarray], np.ndarray], start: np.ndarray) -> np.ndarray:
     """Levenberg-Marquardt. SciPy's takes longer to import than this takes to run."""
-    best, misfit, damping, nudge = start, residuals(start), 1e-3, 1e-5
+    best, error, damping, nudge = start, residuals(start), 1e-3, 1e-5
     for _ in range(MAX_ITERATIONS):
-        jacobian = np.stack([residuals(best + step) - misfit for step in nudge * np.eye(len(best))], 1) / nudge
-        normal, gradient, cost = jacobian.T @ jacobian, jacobian.T @ misfit, misfit @ misfit
+        jacobian = np.stack([residuals(best + step) - error for step in nudge * np.eye(len(best))], 1) / nudge
+        normal, gradient, cost = jacobian.T @ jacobian, jacobian.T @ error, error @ error
         while damping < 1e4:
             trial = best - np.linalg.solve(normal + damping * np.diag(normal.diagonal()), gradient)
-            if (trial_misfit := residuals(trial)) @ trial_misfit < cost:
-                best, misfit, damping = trial, trial_misfit, damping / 10
+            if (trial_error := residuals(trial)) @ trial_error < cost:
+                best, error, damping = trial, trial_error, damping / 10
                 break
             damping *= 10
-        if misfit @ misfit >= (1 - MIN_GAIN) * cost:
+        if error @ error >= (1 - MIN_GAIN) * cost:
             break
     return best

@@ -14,6 +14,7 @@ from .batches import Batch
 MU = 5000
 CEILING = 1.4  # over the darkest frame's white. Brighter light only has to be guessed to be this bright
 FLOW_COST = 2e-4  # the dense warp has to earn its place, since it can bend straight lines
+MOTTLING_COST = 0.006  # on the maps' total variation: real frames differ a little, so weights that follow noise show
 MERGE_SHARE = 0.25  # of the loss is on the plain merge, which is the result when denoising is off
 L1_WEIGHT, BLOTCH_WEIGHT, BLOTCH_SIDE = 0.3, 0.7, 8
 
@@ -31,7 +32,9 @@ def objective(network: WeighingNetwork, batch: Batch, bfloat16: bool) -> tuple[T
     restored = network.restorer((merged.radiance + texture).clamp(min=0), merged.noise)
     plain_loss = picture_loss(merged.radiance * batch.least_gain, truth * batch.least_gain)[0]
     loss, psnr = picture_loss(restored * batch.least_gain, (truth + texture) * batch.least_gain)
-    return torch.lerp(loss, plain_loss, MERGE_SHARE) + FLOW_COST * torch.stack(weighting.flow_shares).mean(), psnr
+    shares, weights = torch.cat(weighting.flow_shares, 1), torch.cat(weighting.logits, 1).exp()
+    mottling = sum(maps.diff(dim=axis).abs().mean() for maps in (shares / 4, weights) for axis in (2, 3))
+    return torch.lerp(loss, plain_loss, MERGE_SHARE) + FLOW_COST * shares.mean() + MOTTLING_COST * mottling, psnr
 
 
 def merged_batch(weighting: Weighting, batch: Batch) -> Merged:

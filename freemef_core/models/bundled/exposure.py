@@ -15,6 +15,9 @@ NOISE_FLOOR = 0.01  # added to levels before their square roots are compared
 NEARLY_CLIPPED = 0.9, 1.0  # the levels over which a pixel turns from a measurement into a lower bound
 PALE = 0.4, 0.7  # the levels of its weakest channel over which a clipped pixel has lost its colour too
 CONSISTENT = 0.7, 0.9  # the shares of a lower bound over which a darker frame comes to agree with it
+# A support shows another moment, when clouds and leaves were elsewhere. If its full range were held against the darker
+# frames, what it clips would be left as flat patches. So the composite takes it only up to this level.
+SUPPORT_RANGE = 0.4
 
 
 def ramp(x: Tensor, low: float, high: float) -> Tensor:
@@ -60,7 +63,7 @@ class Composite:
 
     radiance: Tensor  # 3 channels, each no higher than where it clipped
     level: Tensor  # on the reference's scale, so it goes above 1
-    ceiling: Tensor  # the level at which each pixel's own frame clips
+    ceiling: Tensor  # the level above which each pixel is only a lower bound
     blank: Tensor  # 1 where the pixel says nothing except that it is at least this bright
 
     @classmethod
@@ -77,15 +80,14 @@ class Composite:
         taken = ramp(level / self.ceiling, *CONSISTENT).mul_(self.blank).mul_(frame.gain < 1)
         if frame.valid is not None:
             taken.mul_(frame.valid)
+        ceiling = self.ceiling.clamp(min=SUPPORT_RANGE / frame.gain)
+        level = level.div_(ceiling).clamp_(max=1)
+        radiance = (frame.light.detach() * (1 / frame.gain)).clamp_(min=self.radiance, max=frame.clip * ceiling)
         return Composite(
-            torch.lerp(
-                self.radiance,
-                frame.light.detach().minimum(frame.clip).div_(frame.gain).clamp_(min=self.radiance),
-                taken,
-            ),
-            torch.lerp(self.level, level, taken),
-            torch.lerp(self.ceiling, 1 / frame.gain, taken),
-            torch.addcmul(self.blank - taken, taken, frame.clipping()),
+            torch.lerp(self.radiance, radiance, taken),
+            torch.lerp(self.level, level * ceiling, taken),
+            torch.lerp(self.ceiling, ceiling, taken),
+            torch.addcmul(self.blank - taken, taken, ramp(level, *NEARLY_CLIPPED)),
         )
 
     def part(self, cut: Callable[[Tensor], Tensor]) -> "Composite":
