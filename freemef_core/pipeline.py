@@ -7,7 +7,7 @@ import logging
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -72,15 +72,19 @@ class Pipeline:
 
     def merge(self, stack: "ExposureStack", progress: Progress = silent) -> "Result":
         """Stages 2 and 3."""
+        from .device.choice import choose
         from .stages.align import align_rssm
         from .stages.restore import guided_restore
 
         options = replace(self.settings, model=self.model).values(ALIGN)
-        with _DEVICE_LOCK:
+        # With a GPU, the CPU aligns this bracket while the GPU works on another. Without, they would share the cores.
+        is_cpu = choose(self.settings.device).device.type == "cpu"
+        throughout, on_device = (_DEVICE_LOCK, nullcontext()) if is_cpu else (nullcontext(), _DEVICE_LOCK)
+        with throughout:
             with _stage("Align + RSSM", stack.sources):
-                fused = align_rssm(stack, **options, progress=part(progress, 0, ALIGNED))
+                fused = align_rssm(stack, **options, device_lock=on_device, progress=part(progress, 0, ALIGNED))
             _log_decisions(fused.stack, fused.compute.device)
-            with _stage("Guided Restore", stack.sources):
+            with on_device, _stage("Guided Restore", stack.sources):
                 return guided_restore(fused, **self.settings.values(RESTORE), progress=part(progress, ALIGNED, 1))
 
     def fuse(self, paths: Paths, progress: Progress = silent) -> "Result":

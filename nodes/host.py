@@ -16,9 +16,13 @@ from freemef_core.base.progress import Progress
 
 from . import folders
 
+TYPICAL_BRACKET = (4000, 6000), 5, 2  # height and width, frames, and bytes per sample: five RAW files of 24 MP
 
-def device() -> torch.device:
-    return comfy.model_management.get_torch_device()
+
+def device(choice: str = "auto") -> torch.device:
+    """The device that a node's `device` input names. "auto" is the host's own, and so is its kind: cuda for cuda:1."""
+    hosts = comfy.model_management.get_torch_device()
+    return hosts if choice in ("auto", hosts.type) else torch.device(choice)
 
 
 def managed_model(name: str) -> Any:
@@ -34,10 +38,24 @@ def _managed(name: str | Path, fingerprint: str) -> Any:
     return comfy.model_patcher.ModelPatcher(network, load_device=device(), offload_device=offload)
 
 
-def make_ready(patcher: Any, size: tuple[int, int]) -> None:
-    """Bring a managed network to the device, with room to work on frames of this size."""
-    needed = patcher.model.memory_needed(size[0] * size[1])
+def make_ready(patcher: Any, stack: Any, on: torch.device | None = None) -> None:
+    """Bring a managed network to the host's device, with room for this bracket, or for a typical one if it is None.
+
+    If the work is to run `on` another device, the host's models stay where they are.
+    """
+    from freemef_core.device.memory import frames_memory
+
+    if on is not None and not _is_hosts(on):
+        return
+    size, count, depth = TYPICAL_BRACKET
+    if isinstance(stack, freemef_core.ExposureStack):
+        size, count, depth = stack.size, len(stack.frames), max(frame.pixels.itemsize for frame in stack.frames)
+    needed = patcher.model.memory_needed(size[0] * size[1]) + frames_memory(size, count, depth)
     comfy.model_management.load_models_gpu([patcher], memory_required=needed, force_full_load=True)
+
+
+def _is_hosts(on: torch.device) -> bool:
+    return (on.type, on.index or 0) == (device().type, device().index or 0)
 
 
 def progress_bar() -> Progress:

@@ -13,7 +13,7 @@ from .stops import parse_stops
 
 LOAD, ALIGN, RESTORE = "load", "align", "restore"
 BUNDLED = "bundled"
-DEVICES = "auto", "cpu", "cuda", "mps"
+DEVICES = "auto", "cpu", "cuda", "xpu", "mps"
 MAX_LONG_EDGE = 1_000_000  # beyond any picture; it only gives a number box an end
 
 
@@ -39,7 +39,14 @@ class Settings(Table):
 
     model: Any = text(BUNDLED, "The bundled model, a model file, or hf://OWNER/REPO/FILE.", metavar="NAME", stage=ALIGN)
     align: bool = flag(True, "Alignment may be turned off for frames that are already aligned.", stage=ALIGN)
-    device: Any = choice("auto", DEVICES, "Where to compute.", checked=False, has_widget=False, stage=ALIGN)
+    device: Any = choice(
+        "auto",
+        DEVICES,
+        "Where to compute. Choose cpu to leave the GPU to other work.",
+        checked=False,
+        has_widget=False,
+        stage=ALIGN,
+    )
     precision: str = choice(
         "auto", ("auto", "float32"), "Choose float32 to reproduce results exactly on an NVIDIA card.", stage=ALIGN
     )
@@ -86,3 +93,9 @@ class Delivery(Table):
     strip_metadata: bool = flag(
         False, "Leave out the camera, the time, the place and all other metadata, as before sharing.", main=True
     )
+    colour_space: str | None = choice(
+        None,
+        {"srgb": "the web and most labs", "display-p3": "phones and recent screens", "adobe-rgb": "printing"},
+        "For JPEG, PNG and TIFF. By default it is sRGB, or the frames' own space if that is wider.",
+    )
+    exr_space: str = choice("rec709", ("rec709", "acescg"), "The primaries of EXR. Choose acescg for an ACES pipeline.")

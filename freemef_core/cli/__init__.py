@@ -6,9 +6,10 @@ from contextlib import nullcontext
 
 from .. import __version__
 from ..base.errors import FreeMEFError, explaining_memory
-from . import batch, demo, evaluate, fuse, train
+from . import batch, demo, doctor, evaluate, fuse, train
 from .terminal import escape_what_cannot_be_encoded, messages, say
 
+COMMANDS = {"fuse": fuse, "batch": batch, "demo": demo, "train": train, "evaluate": evaluate, "doctor": doctor}
 INTERRUPTED = 130  # the exit status that shells give after Ctrl-C
 
 
@@ -16,7 +17,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="freemef", description="Fuse exposures of one scene into one clean picture.")
     parser.add_argument("--version", action="version", version=f"freemef {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, module in {"fuse": fuse, "batch": batch, "demo": demo, "train": train, "evaluate": evaluate}.items():
+    for name, module in COMMANDS.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)

@@ -1,7 +1,7 @@
 """Where the work runs, and in what precision."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,19 +9,8 @@ import torch
 from torch import Tensor
 
 from ..base.errors import FreeMEFError
-
-Device = str | torch.device
-
-
-def pick_device(device: Device = "auto") -> torch.device:
-    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    try:
-        chosen = torch.device(next(kind for kind, there in available.items() if there) if device == "auto" else device)
-    except (RuntimeError, TypeError):
-        raise FreeMEFError(f"There is no device {device!r}. Use one of: auto, {', '.join(available)}.") from None
-    if not available.get(chosen.type, True):
-        raise FreeMEFError(f"PyTorch finds no {chosen.type} device here. Use the device auto or cpu.")
-    return chosen
+from .choice import Device as Device
+from .choice import pick_device as pick_device
 
 
 @dataclass(frozen=True)
@@ -42,7 +31,30 @@ class Compute:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """No gradients. NVIDIA cards run convolutions in TensorFloat-32 unless float32 is asked for."""
+        """No gradients. Unless float32 is asked for, the process's settings decide where TensorFloat-32 is used."""
         exact = self.precision == "float32" and self.device.type == "cuda"
-        with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False) if exact else nullcontext():
+        with torch.no_grad(), _without_tf32() if exact else nullcontext():
             yield
+
+
+@contextmanager
+def _without_tf32() -> Iterator[None]:
+    """Full float32 in convolutions and matrix products. The settings are the host's, so each is put back as it was.
+
+    `cudnn.flags` will not do: it sets every flag of cuDNN, and it raises once the host has used `fp32_precision`.
+    """
+    backends = torch.backends
+    with ExitStack() as undo:
+        if hasattr(backends, "fp32_precision"):  # from PyTorch 2.9
+            # A level that is unset shows its parent's value, and writing that back would set it. From the top down,
+            # only the levels that have a value of their own are written.
+            for level in (backends, backends.cudnn, backends.cudnn.conv, backends.cuda.matmul):  # type: ignore[attr-defined]
+                if level.fp32_precision != "ieee":
+                    undo.callback(setattr, level, "fp32_precision", level.fp32_precision)
+                    level.fp32_precision = "ieee"
+        else:
+            undo.callback(setattr, backends.cudnn, "allow_tf32", backends.cudnn.allow_tf32)
+            undo.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+            backends.cudnn.allow_tf32 = False
+            torch.set_float32_matmul_precision("highest")
+        yield

@@ -5,17 +5,18 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import torch
 
 from ..base.errors import FreeMEFError
 from ..base.options import Settings
 from ..base.progress import Progress, silent
-from ..device.memory import retrying
+from ..device.memory import on_device_or_cpu
 from ..files.formats import StrPath
 from ..files.read import read_frames
 from ..image.frame import ExposureStack, unit_values
 from ..image.result import Result
 from ..models.interface import Controls
-from .align import Fused
+from .align import Fused, moved
 
 SHAPE_TOLERANCE = 0.02  # how far a mask's aspect ratio may be from the frames'
 
@@ -35,21 +36,29 @@ def guided_restore(
     Where `mask` is white, only the file named by `mask_frame` is used, or else the reference. The mask is a
     picture file or a (height, width) array, at any size with the frames' shape.
     `denoise` scales the noise that is removed, from 0, which leaves the plain merge, to 2.
+    If the device is full, the CPU does the work, and the result gets a notice.
     """
-    stack, compute = fused.stack, fused.compute
+    stack = fused.stack
     Settings(deghost=deghost, denoise=denoise)  # checks their ranges
     if mask is None and mask_frame is not None:
         raise FreeMEFError("A frame is named for the mask, but there is no mask. Give one.")
     chosen = _frame_named(stack, mask_frame)
     controls = Controls(deghost, denoise, None if mask is None else _at_working_size(stack, mask), chosen)
-    model, state = fused.model.to(compute.device), fused.state.to(compute.device)
-    with compute.running():
-        result = retrying(lambda: model.decode(stack, fused.alignments, state, controls, compute, progress))
+
+    def decode(on: torch.device) -> Result:
+        compute = replace(fused.compute, device=on)
+        with compute.running():
+            return moved(fused.model, on).decode(
+                stack, fused.alignments, fused.state.to(on), controls, compute, progress
+            )
+
+    notices = list(stack.notices)
+    result = on_device_or_cpu(decode, fused.compute.device, notices.append)
     reference = stack.frames[stack.reference]
     return replace(
         result,
         metadata=reference.metadata,
-        notices=stack.notices,
+        notices=tuple(notices),
         profile=reference.profile,
         reference=stack.reference,
         sources=stack.sources,

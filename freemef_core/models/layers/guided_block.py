@@ -10,6 +10,8 @@ from torch.nn import functional
 from ...device.tiles import Tile, in_tiles, tiles_of
 from .basic import ChannelNorm, conv, depthwise, half, separable
 
+MAX_INNER_SIZE = 32_000  # of a matrix product; from 32,767 on, Apple's M1 and M2 sum past the end of the operands
+
 
 class ExtremeAwareAttention(nn.Module):
     """EAHA: channel attention whose query comes from the guide wherever the features are extreme.
@@ -32,7 +34,9 @@ class ExtremeAwareAttention(nn.Module):
         key = half(self.key_value, 0, guide)
         q, k = (rearrange(tile.trim(part), "b c h w -> b (h w) c").float() for part in (query, key))
         with torch.autocast(q.device.type, enabled=False) if torch.is_grad_enabled() else nullcontext():
-            return torch.cat([q.mT @ k, (q * q).sum(1)[..., None], (k * k).sum(1)[..., None]], 2)
+            parts = zip(q.split(MAX_INNER_SIZE, 1), k.split(MAX_INNER_SIZE, 1), strict=True)
+            products = torch.stack([q_part.mT @ k_part for q_part, k_part in parts]).sum(0)
+            return torch.cat([products, (q * q).sum(1)[..., None], (k * k).sum(1)[..., None]], 2)
 
     def mixing(self, sums: Tensor) -> Tensor:
         """The (b, c, c) matrix that takes each pixel's values to the layer's output."""

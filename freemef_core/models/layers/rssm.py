@@ -41,6 +41,7 @@ class AttentiveStateSpace(nn.Module):
         def scan(tile: Tile) -> Tensor:
             nonlocal carried
             u, z = self.expand(tile.cut(x)).chunk(2, 1)
+            u = u.contiguous(memory_format=torch.channels_last)  # Apple's convolution misreads a slice of channels
             u = rearrange(functional.silu(tile.trim(self.mix(u))), "b d h w -> b (h w) d")
             low_rank, b, c = self.select(u).split(self.sizes, -1)
             if self.prompts is not None:
