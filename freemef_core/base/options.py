@@ -68,6 +68,9 @@ class Settings(Table):
     denoise: float = number(
         1, 0, 2, "Raise this for smoother shadows. At 0 the pixels are the camera's own.", main=True, stage=RESTORE
     )
+    correct_lens: bool = flag(
+        False, "Remove a RAW file's distortion and vignetting, with Lensfun's profile of its lens.", stage=LOAD
+    )
 
 
 # These rows belong to a mask, and so to one bracket. A whole shoot does not take them.

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 
@@ -12,13 +11,11 @@ from ..base.options import Settings
 from ..base.progress import Progress, silent
 from ..device.memory import on_device_or_cpu
 from ..files.formats import StrPath
-from ..files.read import read_frames
-from ..image.frame import ExposureStack, unit_values
+from ..files.mask import read_mask
+from ..image.frame import ExposureStack
 from ..image.result import Result
 from ..models.interface import Controls
 from .align import Fused, moved
-
-SHAPE_TOLERANCE = 0.02  # how far a mask's aspect ratio may be from the frames'
 
 
 def guided_restore(
@@ -43,7 +40,8 @@ def guided_restore(
     if mask is None and mask_frame is not None:
         raise FreeMEFError("A frame is named for the mask, but there is no mask. Give one.")
     chosen = _frame_named(stack, mask_frame)
-    controls = Controls(deghost, denoise, None if mask is None else _at_working_size(stack, mask), chosen)
+    painted = None if mask is None else read_mask(mask, stack.size, stack.previews[0].shape[:2])
+    controls = Controls(deghost, denoise, painted, chosen)
 
     def decode(on: torch.device) -> Result:
         compute = replace(fused.compute, device=on)
@@ -70,19 +68,3 @@ def _frame_named(stack: ExposureStack, name: StrPath | None) -> int:
     if name is not None and names.count(Path(name).name) != 1:
         raise FreeMEFError(f"The mask's frame {name} does not name one of the frames. Use one of: {', '.join(names)}.")
     return stack.reference if name is None else names.index(Path(name).name)
-
-
-def _at_working_size(stack: ExposureStack, mask: StrPath | np.ndarray) -> np.ndarray:
-    values, (height, width) = _mask_values(mask), stack.previews[0].shape[:2]
-    if values.ndim != 2 or abs(len(values) - values.shape[1] * height / width) > SHAPE_TOLERANCE * len(values) + 1:
-        raise FreeMEFError(
-            f"The mask is not shaped like the frames, {stack.size[1]} x {stack.size[0]}. Paint it on one of them."
-        )
-    return cv2.resize(values, (width, height), interpolation=cv2.INTER_AREA)
-
-
-def _mask_values(mask: StrPath | np.ndarray) -> np.ndarray:
-    if isinstance(mask, np.ndarray):
-        return unit_values(mask) if mask.dtype.kind == "u" else np.nan_to_num(mask.astype(np.float32)).clip(0, 1)
-    painted = read_frames([Path(mask)])[0]
-    return unit_values(painted.pixels[..., 1]) * np.float32(1 if painted.valid is None else painted.valid)
