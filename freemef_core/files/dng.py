@@ -2,7 +2,7 @@
 
 darktable ignores BaselineExposure, and RawTherapee reads floats only as a deflated mosaic. So the main picture is a
 Bayer mosaic of floats with white at 1 and highlights above it, at one scale for every picture. All three colours
-follow as DNG 1.5's enhanced image, for the readers that know it.
+follow as DNG 1.5's enhanced image, for the readers that know it. Holes are a transparency mask.
 """
 
 import math
@@ -24,7 +24,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC, PREDICTOR
 from ..image import srgb
 from ..image.metadata import Directory
 from .output import Output
-from .raw.dng import CFA_PATTERN, ENHANCED
+from .raw.dng import CFA_PATTERN, ENHANCED, TRANSPARENCY
 from .tags import SOFTWARE, packed, tiff_structure
 from .tiff import picture_tags, strip_tags
 
@@ -70,17 +70,20 @@ def write(path: Path, output: Output) -> None:
         enhanced = {**enhanced, Base.Make: (ASCII, SOFTWARE)}
         metadata = replace(metadata, exif={**metadata.exif, Base.Make: metadata.main[Base.Make]})
 
-    def structure(enhanced_at: int, tiles_at: int, lengths: list[int]) -> bytes:
+    def structure(sub_directories: list[int], tiles_at: int, lengths: list[int]) -> bytes:
         own: Directory = {
             **_COLOUR_TAGS,
             **picture_tags((height, width, 1), dtype, PHOTOMETRIC.CFA),
             **_mosaic_tags(side, tiles_at, lengths),
-            Base.SubIFDs: (LONG, enhanced_at),
+            Base.SubIFDs: (LONG, tuple(sub_directories)),
             **({Base.XMLPacket: (BYTE, metadata.xmp)} if metadata.xmp else {}),
         }
         return tiff_structure(metadata, own)
 
-    start = len(structure(0, 0, [0] * (math.ceil(height / side) * math.ceil(width / side))))
+    valid = None if output.valid is None or output.valid.all() else output.valid
+    start = len(
+        structure([0] if valid is None else [0, 0], 0, [0] * (math.ceil(height / side) * math.ceil(width / side)))
+    )
     tiles: list[bytes] = []
     bands = (output.pixels[top : top + side] for top in range(0, height, side))
     with path.open("wb") as file, ThreadPoolExecutor(_THREADS) as pool:
@@ -89,10 +92,23 @@ def write(path: Path, output: Output) -> None:
         for colours, row_of_tiles in pool.map(partial(_encoded, dtype=dtype, side=side), bands):
             file.write(colours.data)
             tiles += row_of_tiles
+        sub_directories = [start]
+        if valid is not None:
+            sub_directories.append(file.tell())
+            file.write(packed(_mask_tags(height, width), file.tell()))
+            file.write(((valid > 0) * np.uint8(255)).tobytes())
         tiles_at = file.tell()
         file.writelines(tiles)
         file.seek(0)
-        file.write(structure(start, tiles_at, list(map(len, tiles))))
+        file.write(structure(sub_directories, tiles_at, list(map(len, tiles))))
+
+
+def _mask_tags(height: int, width: int) -> Directory:
+    return {
+        **picture_tags((height, width, 1), np.dtype(np.uint8), PHOTOMETRIC.MASK),
+        **strip_tags(height, height * width),
+        Base.NewSubfileType: (LONG, TRANSPARENCY),
+    }
 
 
 def _mosaic_tags(side: int, start: int, lengths: list[int]) -> Directory:

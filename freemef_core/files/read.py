@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from ..base.errors import FreeMEFError
-from ..image.frame import Frame
+from ..image.frame import Frame, opaque_of
 from ..photometry.encoding import as_srgb, frame_of_light, frame_of_picture, recoded
 from . import colour
 from .decode import decode
@@ -67,7 +67,7 @@ def _read_picture(header: Header) -> Frame:
         frame = _frame(header.path.name, decoded.colours, header.icc)
     valid = None
     if decoded.alpha is not None:
-        opaque = decoded.alpha > (0.5 if decoded.alpha.dtype.kind == "f" else np.iinfo(decoded.alpha.dtype).max // 2)
+        opaque = opaque_of(decoded.alpha)
         valid = None if opaque.all() else upright(opaque.astype(np.uint8), header.orientation)
     return replace(frame, pixels=upright(frame.pixels, header.orientation), valid=valid, metadata=header.metadata)
 

@@ -23,7 +23,7 @@ _MAIN_KEPT = {
 # Older RAW formats keep these in the main directory.
 _STRAYS = {
     *(Base.ExposureTime, Base.FNumber, Base.ISOSpeedRatings, Base.DateTimeOriginal, Base.FocalLength),
-    *(Base.ExposureBiasValue, Base.ExposureMode, Base.RecommendedExposureIndex, Base.ISOSpeed),
+    *(Base.ExposureBiasValue, Base.ExposureMode, Base.RecommendedExposureIndex, Base.ISOSpeed, Base.LensModel),
 }
 # These describe the source's own pixels, or hold offsets into its file. Maker notes can hide a preview too.
 _STALE = {

@@ -109,6 +109,11 @@ def unit_values(pixels: np.ndarray) -> np.ndarray:
     return pixels.astype(np.float32) / np.float32(np.iinfo(pixels.dtype).max)
 
 
+def opaque_of(alpha: np.ndarray) -> np.ndarray:
+    """Where alpha is over half, as booleans. It is floats in 0..1, or the full range of an unsigned type."""
+    return alpha > (0.5 if alpha.dtype.kind in "fb" else np.iinfo(alpha.dtype).max // 2)
+
+
 def working_scale(height: int, width: int) -> int:
     """A whole factor, since shrinking by one is several times faster and keeps the two grids in step."""
     return math.ceil(math.sqrt(height * width / WORKING_PIXELS))

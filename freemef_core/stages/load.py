@@ -12,7 +12,7 @@ from ..alignment.outliers import Comparison, monochrome
 from ..base.errors import FreeMEFError
 from ..files.formats import MAX_FRAMES, StrPath
 from ..files.read import in_one_space, read_frames
-from ..image.frame import ExposureStack, Frame, shrink, working_scale
+from ..image.frame import ExposureStack, Frame, opaque_of, shrink, working_scale
 from ..photometry.encoding import frame_of_picture
 from ..photometry.reference import best_reference
 from .calibration import calibrated_stack
@@ -69,7 +69,7 @@ def _frame_of_array(image: np.ndarray, number: int) -> Frame:
         )
     colours = np.broadcast_to(image[..., :3], (*image.shape[:2], 3))
     frame = frame_of_picture(f"image {number}", np.ascontiguousarray(colours, np.float32 if is_float else None))
-    opaque = image[..., 3:] > (0.5 if is_float else np.iinfo(image.dtype).max // 2)
+    opaque = opaque_of(image[..., 3:])
     return frame if opaque.all() else replace(frame, valid=opaque[..., 0].astype(np.uint8))
 
 

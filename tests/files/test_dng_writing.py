@@ -19,6 +19,7 @@ from freemef_core.image.metadata import Metadata
 
 HALL = cv2.GaussianBlur(landscape(288, 400, low=-4.5, high=-2), (0, 0), 1.5)
 HALL[40:70, 300:340] = 90  # a window
+VALID = np.pad(np.ones((268, 391), np.uint8), [(20, 0), (0, 9)])
 EDITORS = {
     "darktable-cli": lambda source, target: [source, target, "--core", "--library", ":memory:", "--disable-opencl"],
     "rawtherapee-cli": lambda source, target: ["-o", target, "-d", "-c", source],
@@ -33,6 +34,15 @@ def test_it_reads_back_as_it_was_written(tmp_path, size, high):
     save(Result(light), tmp_path / "a.dng")
     found = fuse_linear([tmp_path / "a.dng"]).linear
     assert (np.abs(found - light).max(2) / light.max(2)).max() < 0.01
+
+
+def test_holes_are_a_transparency_mask_and_read_back(tmp_path):
+    save(Result(HALL, valid=VALID), tmp_path / "a.dng")
+    with tifffile.TiffFile(tmp_path / "a.dng") as file:
+        mask = file.pages.first.pages[1]
+        assert (mask.subfiletype, mask.photometric) == (4, tifffile.PHOTOMETRIC.MASK)
+        assert np.array_equal(mask.asarray(), 255 * VALID)
+    assert np.array_equal(fuse_linear([tmp_path / "a.dng"]).valid, VALID)
 
 
 def test_equal_light_is_stored_as_equal_values_and_nothing_is_clipped(tmp_path):
@@ -74,3 +84,5 @@ def test_an_editor_shows_it_as_it_shows_the_reference(tmp_path, editor):
     save(named, tmp_path / "stripped.dng", delivery=Delivery(strip_metadata=True))
     assert np.abs(opened(tmp_path / "stripped.dng") - expected).mean() < 3
     assert np.abs(opened(tmp_path / "named.dng") - expected).mean() < 5
+    save(replace(named, valid=VALID), tmp_path / "holes.dng")
+    assert np.abs(opened(tmp_path / "holes.dng") - expected)[:, :380].mean() < 5

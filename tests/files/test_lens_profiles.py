@@ -10,7 +10,7 @@ import tifffile
 from PIL.ExifTags import Base
 from raw_files import counts, flat, light_of, mosaic, opcode_list, rationals, sensed, write_dng
 
-from freemef_core import load_exposure_stack, sample_paths
+from freemef_core import fuse_linear, load_exposure_stack, sample_paths, save
 from freemef_core.files.read import read_frames
 
 HEIGHT, WIDTH = 128, 192
@@ -121,6 +121,14 @@ def test_the_notice_names_the_profile_or_says_that_there_is_none(tmp_path, camer
     assert np.array_equal(frame.pixels, plain.pixels) == (
         "profile is" not in frame.notices[0].replace("lens profile", "")
     )
+
+
+def test_our_own_dng_is_corrected_once(tmp_path, zoom):
+    path = shot(tmp_path / "a.dng", flat(0.3, HEIGHT, WIDTH) * zoom[0])
+    for was_corrected in (False, True):
+        save(fuse_linear([path], correct_lens=was_corrected), merged := tmp_path / "merged.dng")
+        light = light_of(corrected(merged))
+        assert light[2:8, 2:8].mean() == pytest.approx(light[60:68, 92:100].mean(), rel=0.06)
 
 
 def test_a_bracket_gets_one_notice(tmp_path):

@@ -53,12 +53,13 @@ def develop(headers: Sequence[Header], pool: Executor, correct_lens: bool = Fals
     matrices = [levels.primaries(shot.raw) for shot in shots]
     shared = np.median(matrices, 0)
     integers = [shot for shot in shots if shot.extras.floats is None]
+    masks = list(map(_valid, shots))  # before LibRaw's files are closed
     frames = dict(zip(integers, _develop_integers(integers, balance, pool), strict=True)) if integers else {}
     developed = defaultdict(list)
-    for shot, matrix in zip(shots, matrices, strict=True):
+    for shot, matrix, valid in zip(shots, matrices, masks, strict=True):
         frame = frames.get(shot) or _develop_floats(shot, balance)
         primaries = shared if np.allclose(matrix, shared, atol=_SAME_SENSOR) else matrix
-        developed[shot.header].append(replace(_described(frame, shot), primaries=primaries))
+        developed[shot.header].append(replace(_described(frame, shot), primaries=primaries, valid=valid))
     return developed
 
 
@@ -74,6 +75,15 @@ def _unpack(header: Header, number: int) -> _Shot:
 def _with_lens_profile(shot: _Shot) -> _Shot:
     corrections, notice = lens.with_profile(shot.extras.corrections, shot.header.metadata, shot.raw)
     return replace(shot, extras=replace(shot.extras, corrections=corrections), notices=(notice,))
+
+
+def _valid(shot: _Shot) -> np.ndarray | None:
+    """A DNG's transparency mask, with the geometry that its picture gets."""
+    valid, sizes = shot.extras.valid, shot.raw.sizes
+    if valid is None:
+        return None
+    visible = np.ascontiguousarray(valid[-sizes.height :, -sizes.width :])
+    return upright(_cropped(shot.extras.corrections.warped(visible), sizes), shot.header.orientation)
 
 
 def _develop_integers(shots: Sequence[_Shot], balance: np.ndarray, pool: Executor) -> list[Frame]:
@@ -189,7 +199,7 @@ def _cropped(pixels: np.ndarray, sizes: Any) -> np.ndarray:
 
 def _described(frame: Frame, shot: _Shot) -> Frame:
     """With its name and metadata. A file's shutter speed is only that of its first frame."""
-    name, metadata = shot.header.path.name, shot.header.metadata
+    name, metadata = shot.header.path.name, lens.marked(shot.header.metadata, shot.extras.corrections)
     if shot.number:
         exif = {tag: entry for tag, entry in metadata.exif.items() if tag not in _EXPOSURE_TIME_TAGS}
         name, metadata = f"{name} #{shot.number + 1}", replace(metadata, exif=exif)

@@ -10,12 +10,14 @@ from PIL.ExifTags import Base
 from tifffile import COMPRESSION, DATATYPE, PHOTOMETRIC
 
 from ...base.errors import FreeMEFError
+from ...image.frame import opaque_of
 from ..tags import Tags
 from ..tiff import read_page
 from .opcodes import BAD_CONSTANT, BAD_LIST, POLYNOMIAL, Corrections, opcodes
 
 CFA_PATTERN = 33422
 ENHANCED = 16  # the NewSubfileType of a demosaiced copy of the raw image
+TRANSPARENCY = 4  # and that of its mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,7 @@ class Extras:
     corrections: Corrections = field(default_factory=Corrections)
     floats: np.ndarray | None = None  # the active area, (height, width, 1 or 3), with 0 at black and 1 at white
     baseline_exposure: float = 0  # in stops
+    valid: np.ndarray | None = None  # the active area, (height, width) uint8: 0 where it is transparent
 
 
 def read_extras(path: Path, shot: int) -> Extras:
@@ -36,12 +39,13 @@ def read_extras(path: Path, shot: int) -> Extras:
         pages = [page for page in _pages(file) if page.photometric in (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)]
         mains = [page for page in pages if page.subfiletype == 0] or pages
         page = mains[min(shot, len(mains) - 1)]  # Fujifilm's SuperCCD has two frames in one
+        valid = _valid(file, page)
         if page.sampleformat != tifffile.SAMPLEFORMAT.IEEEFP:
-            return Extras(_corrections(page, path))
+            return Extras(_corrections(page, path), valid=valid)
         enhanced = (p for p in pages if p.subfiletype == ENHANCED and p.sampleformat == page.sampleformat)
         page = next(enhanced, page) if shot == 0 else page
         baseline = float(np.nan_to_num(_numbers(file.pages.first, Base.BaselineExposure, 0)[0]))
-        return Extras(_corrections(page, path), _floats(page), baseline)
+        return Extras(_corrections(page, path), _floats(page), baseline, valid)
 
 
 def _pages(file: tifffile.TiffFile) -> Iterator[tifffile.TiffPage]:
@@ -58,9 +62,25 @@ def _numbers(page: tifffile.TiffPage, code: int, default: object) -> np.ndarray:
     return values[::2] / values[1::2].clip(1) if tag.dtype in (DATATYPE.RATIONAL, DATATYPE.SRATIONAL) else values
 
 
-def _floats(page: tifffile.TiffPage) -> np.ndarray:
+def _active_area(page: tifffile.TiffPage) -> tuple[slice, slice]:
     top, left, bottom, right = _numbers(page, Base.ActiveArea, (0, 0, page.imagelength, page.imagewidth)).astype(int)
-    values = read_page(page)[top:bottom, left:right].astype(np.float32)
+    return slice(top, bottom), slice(left, right)
+
+
+def _valid(file: tifffile.TiffFile, main: tifffile.TiffPage) -> np.ndarray | None:
+    """From the mask of the raw image. Previews have masks of their own."""
+    for page in _pages(file):
+        if page.subfiletype == TRANSPARENCY and (page.imagelength, page.imagewidth) == (
+            main.imagelength,
+            main.imagewidth,
+        ):
+            opaque = opaque_of(read_page(page)[_active_area(main)][..., 0])
+            return None if opaque.all() else opaque.astype(np.uint8)
+    return None
+
+
+def _floats(page: tifffile.TiffPage) -> np.ndarray:
+    values = read_page(page)[_active_area(page)].astype(np.float32)
     down, across = _numbers(page, Base.BlackLevelRepeatDim, (1, 1)).astype(int)
     black = np.resize(_numbers(page, Base.BlackLevel, 0), (down, across, values.shape[2]))
     span = (_numbers(page, Base.WhiteLevel, 1) - black.max((0, 1))).astype(np.float32)

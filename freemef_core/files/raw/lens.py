@@ -10,6 +10,7 @@ import numpy as np
 from PIL.ExifTags import Base
 
 from ...image.metadata import Metadata
+from .. import xmp
 from ..exif import positive, text
 from .opcodes import Corrections, Gain, Size, Warp, gain_of_grid
 
@@ -18,6 +19,7 @@ MAX_VIGNETTING_GAIN = 16  # four stops; more only arises outside the circle that
 _GRID_SIDE = 128  # vignetting is smooth, so it is worked out at this many points across and interpolated
 _FOCAL_ROUNDING = 0.05  # the share by which a stated focal length may lie outside a lens's nominal range
 _MIN_CROP_MODE = 1.2  # a 35 mm equivalent that is this much over the camera's own means that it used part of its sensor
+_XMP_NAMES = {"distortion": "DistortionCorrectionAlreadyApplied", "vignetting": "VignetteCorrectionAlreadyApplied"}
 _MARKS = re.compile(r"\b(?:II|III|IV|G2)\b|\+")  # these tell a lens from its successor, or from itself with an extender
 
 
@@ -37,18 +39,36 @@ def with_profile(corrections: Corrections, metadata: Metadata, raw: Any) -> tupl
 
     stated_crop = (positive(metadata, Base.FocalLengthIn35mmFilm) or 0) / focal
     crop = stated_crop if stated_crop > _MIN_CROP_MODE * camera.crop_factor else camera.crop_factor
-    warp = None if corrections.has_distortion else _distortion(lens, crop, focal)
-    size = raw.sizes.height, raw.sizes.width
-    gain = None if corrections.has_vignetting or not aperture else _vignetting(lens, crop, focal, aperture, size)
-
-    found = {"distortion": (warp, corrections.has_distortion), "vignetting": (gain, corrections.has_vignetting)}
+    size, done = (raw.sizes.height, raw.sizes.width), _in_xmp(metadata) | _covered(corrections)
+    warp = None if "distortion" in done else _distortion(lens, crop, focal)
+    gain = None if "vignetting" in done or not aperture else _vignetting(lens, crop, focal, aperture, size)
     outcomes = [
-        f"{fault} is left to the file's own correction" if is_own else f"{fault} is {'' if step else 'not '}corrected"
-        for fault, (step, is_own) in found.items()
+        f"{fault} is "
+        + ("left to the file's own correction" if fault in done else "corrected" if step else "not corrected")
+        for fault, step in (("distortion", warp), ("vignetting", gain))
     ]
     # Vignetting is measured on the sensor, so it comes before any warp.
     steps = [step for step in (gain, *corrections.steps, warp) if step is not None]
     return replace(corrections, steps=steps), f"Lensfun's profile is {lens.model}: {', and '.join(outcomes)}."
+
+
+def marked(metadata: Metadata, corrections: Corrections) -> Metadata:
+    """With what is corrected stated in its XMP, as Adobe does, so that the result is not corrected again."""
+    values = {_XMP_NAMES[fault]: "True" for fault in sorted(_covered(corrections) - _in_xmp(metadata))}
+    if not values:
+        return metadata
+    spaces = xmp.attributes("xmlns", {"rdf": xmp.RDF, "aux": "http://ns.adobe.com/exif/1.0/aux/"})
+    description = f'<rdf:Description rdf:about="" {spaces} {xmp.attributes("aux", values)}/>'
+    return replace(metadata, xmp=xmp.carried(metadata.xmp, description=description))
+
+
+def _covered(corrections: Corrections) -> set[str]:
+    found = {"distortion": corrections.has_distortion, "vignetting": corrections.has_vignetting}
+    return {fault for fault, is_covered in found.items() if is_covered}
+
+
+def _in_xmp(metadata: Metadata) -> set[str]:
+    return {fault for fault, name in _XMP_NAMES.items() if re.search(f'{name}(="|>)True'.encode(), metadata.xmp)}
 
 
 @cache

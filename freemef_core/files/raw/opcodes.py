@@ -100,6 +100,13 @@ class Corrections:
             _amplify(pixels, gains, scale, coding)
         return pixels
 
+    def warped(self, valid: np.ndarray) -> np.ndarray:
+        """Where (height, width) uint8 `valid` is 1 once the picture is corrected: only where all its colours are."""
+        for step in self.steps:
+            if isinstance(step, Warp):
+                valid = _warped(cv2.merge([valid] * 3), step).min(2).clip(0, 1)
+        return valid
+
 
 def opcodes(data: bytes) -> Iterator[tuple[int, bool, bytes]]:
     """Each opcode of a list: its number, whether a reader may skip it, and its parameters."""
