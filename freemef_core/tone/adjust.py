@@ -17,7 +17,9 @@ WINDOW_LEVELS = 1, 3  # stops above the picture's median, over which a region co
 WINDOW_STOPS = 0.3  # how much a full window pull darkens them
 CLARITY, CLEARING = 0.6, 0.9  # the share that is added to detail by full clarity, and in a fully cleared window
 MAX_CLEARING = 1.6  # stops
-CLEARED_LEVELS = -3, 0.5  # clearing fades out below this range, so that a window's bars do not turn black
+CLEARED_LEVELS = -3, 0.5  # clearing fades out below this range
+# Fusion has already darkened a window's bars, and the black point will. Clearing on top of both would turn them black.
+MIN_CLEARED_LEVEL = -1
 MAX_DETAIL = 1.2  # stops; a larger difference is an edge
 DOWNWARD = 0.6  # clearing takes this share off its lights and adds it to its darks, as there is no room above
 
@@ -30,7 +32,8 @@ def adjustment(levels: np.ndarray, shown: np.ndarray, grid: Grid, look: Look, me
     detail = MAX_DETAIL * np.tanh((shown - shown_base) / MAX_DETAIL)
     gain = tonal_gain(shown_base, look) + CLARITY * look.clarity * detail
     cleared = CLEARING * clearing * (detail - DOWNWARD * np.abs(detail)) - WINDOW_STOPS * windows
-    gain += MAX_CLEARING * np.tanh(cleared / MAX_CLEARING) * smoothstep(shown, *CLEARED_LEVELS)
+    cleared = MAX_CLEARING * np.tanh(cleared / MAX_CLEARING) * smoothstep(shown, *CLEARED_LEVELS)
+    gain += np.maximum(cleared, (MIN_CLEARED_LEVEL - shown).clip(max=0))
     return without_halos(gain, levels)
 
 

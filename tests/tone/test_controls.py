@@ -22,7 +22,7 @@ EVERYTHING = {
 def test_a_window_gets_darker_and_clearer_and_the_wall_stays(name, control):
     before, after = (lightness(tone_map(ROOM, Look(name, **values))) for values in ({}, control))
     assert after[VIEW].mean() < before[VIEW].mean() - 2
-    assert after[VIEW].std() > 1.1 * before[VIEW].std()
+    assert after[VIEW].std() > 1.08 * before[VIEW].std()
     assert after[WALL].mean() == pytest.approx(before[WALL].mean(), abs=1 if "window_pull" in control else 7)
 
 
