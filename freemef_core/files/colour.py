@@ -1,6 +1,7 @@
 """ICC profiles. Frames keep their own primaries, but all are encoded with sRGB's curve."""
 
 import io
+import struct
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -16,12 +17,15 @@ from ..image.metadata import Profile
 RAMP = np.linspace(0, 1, 65_536, dtype=np.float32)
 D65 = 0.3127, 0.329
 REC709 = 0.64, 0.33, 0.3, 0.6, 0.15, 0.06  # x and y of red, green and blue
+DISPLAY_P3 = 0.68, 0.32, 0.265, 0.69, 0.15, 0.06
+AP1, ACES_WHITE = (0.713, 0.293, 0.165, 0.83, 0.128, 0.044), (0.32168, 0.33767)  # those of ACEScg
 
 # Transfer functions, and the primaries of Rec.2020 and Display P3, by their numbers in ITU-T H.273.
 _LINEAR, _PQ, _HLG = 8, 16, 18
-_CODED_PRIMARIES = {9: (0.708, 0.292, 0.17, 0.797, 0.131, 0.046), 12: (0.68, 0.32, 0.265, 0.69, 0.15, 0.06)}
+_CODED_PRIMARIES = {9: (0.708, 0.292, 0.17, 0.797, 0.131, 0.046), 12: DISPLAY_P3}
 _MAX_GREY_TINT = 1 / 255  # greys that come out more coloured than this have a curve for each channel
 _MATRIX_ROUNDING = 5e-3  # how far the sRGB profiles of different makers are from each other
+_TAG_TABLE, _TAG_ENTRY = 128, struct.Struct(">4sII")  # after an ICC header: a count, then names, places and lengths
 
 
 def srgb_icc() -> bytes:
@@ -30,6 +34,19 @@ def srgb_icc() -> bytes:
 
 def adobe_rgb() -> bytes:
     return _undated(imagecodecs.cms_profile("adobergb"))
+
+
+def display_p3() -> bytes:
+    """It takes sRGB's exact curve from that profile, and has the name that editors show."""
+    plain, name = make_profile(DISPLAY_P3, D65, None), "Display P3".encode("utf-16-be")
+    curves = {tag: content for tag, content in _tags(srgb_icc()).items() if tag.endswith(b"TRC")}
+    description = struct.pack(">4s4xII4sII", b"mluc", 1, 12, b"enUS", len(name), 28) + name
+    return _assembled(plain[:_TAG_TABLE], _tags(plain) | curves | {b"desc": description})
+
+
+def named_profile(name: str) -> Profile | None:
+    """One of the choices of `Delivery.colour_space`. None stands for sRGB."""
+    return None if name == "srgb" else simple_profile({"display-p3": display_p3, "adobe-rgb": adobe_rgb}[name]())
 
 
 def coded_profile(path: Path, primaries: int, transfer: int) -> bytes | None:
@@ -97,6 +114,21 @@ def _colorants(icc: bytes) -> np.ndarray | None:
     profile = ImageCms.ImageCmsProfile(io.BytesIO(icc)).profile
     colorants = [c[0] for c in (profile.red_colorant, profile.green_colorant, profile.blue_colorant) if c]
     return np.array(colorants).T if len(colorants) == 3 else None
+
+
+def _tags(icc: bytes) -> dict[bytes, bytes]:
+    (count,) = struct.unpack_from(">I", icc, _TAG_TABLE)
+    entries = _TAG_ENTRY.iter_unpack(icc[_TAG_TABLE + 4 :][: count * _TAG_ENTRY.size])
+    return {tag: icc[start : start + length] for tag, start, length in entries}
+
+
+def _assembled(header: bytes, tags: dict[bytes, bytes]) -> bytes:
+    start = _TAG_TABLE + 4 + len(tags) * _TAG_ENTRY.size
+    table, body = struct.pack(">I", len(tags)), b""
+    for tag, content in tags.items():
+        table += _TAG_ENTRY.pack(tag, start + len(body), len(content))
+        body += content + bytes(-len(content) % 4)
+    return struct.pack(">I", start + len(body)) + header[4:] + table + body
 
 
 def _undated(icc: bytes) -> bytes:

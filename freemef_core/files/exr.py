@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+import cv2
 import numpy as np
 import OpenEXR
 from PIL.ExifTags import GPS, Base
@@ -23,6 +24,11 @@ _ATTRIBUTES = {
     "cameraModel": Base.Model,
     "lensModel": Base.LensModel,
     "software": Base.Software,
+}
+# For each choice of `Delivery.exr_space`: its primaries, its white, and its name in the Color Interop Forum's list.
+_SPACES = {
+    "rec709": (colour.REC709, colour.D65, "lin_rec709_scene"),
+    "acescg": (colour.AP1, colour.ACES_WHITE, "lin_ap1_scene"),
 }
 _SPELLINGS = ("R", "G", "B", "A"), ("r", "g", "b", "a"), ("red", "green", "blue", "alpha")
 # What renderers call the pass that holds the whole picture, the likeliest first. The main layer has no name.
@@ -73,12 +79,21 @@ def read_exr(path: Path, alpha: bool = False) -> np.ndarray:
 
 
 def write(path: Path, output: Output) -> None:
-    write_exr(path, output.with_alpha(), output.metadata)
+    write_exr(path, output.with_alpha(), output.metadata, output.exr_space)
 
 
-def write_exr(path: Path, linear: np.ndarray, metadata: Metadata) -> None:
-    """Write (height, width, 3 or 4) light as 32-bit floats. With no chromaticities, readers take it as Rec.709."""
+def write_exr(path: Path, linear: np.ndarray, metadata: Metadata, space: str = "rec709") -> None:
+    """Write (height, width, 3 or 4) Rec.709 light as 32-bit floats, in the primaries that `space` names."""
     header: dict[str, object] = {name: text(metadata, tag) for name, tag in _ATTRIBUTES.items() if text(metadata, tag)}
+    primaries, white, header["colorInteropID"] = _SPACES[space]
+    header["chromaticities"] = *primaries, *white
+    if primaries != colour.REC709:
+        # The profile adapts white by Bradford's method, and is the one that the file is read back with.
+        profile = colour.simple_profile(colour.make_profile(primaries, white, gamma=1))
+        assert profile is not None
+        matrix = np.eye(linear.shape[2])
+        matrix[:3, :3] = np.linalg.inv(profile.primaries)
+        linear = cv2.transform(np.ascontiguousarray(linear), matrix)
     for name, tag in {"latitude": GPS.GPSLatitude, "longitude": GPS.GPSLongitude}.items():
         angle, side = (metadata.gps.get(t, (0, b""))[1] for t in (tag, tag - 1))
         if isinstance(angle, tuple):

@@ -17,6 +17,7 @@ class Output:
     metadata: Metadata = field(default_factory=Metadata)
     valid: np.ndarray | None = None  # (height, width) uint8: 0 in holes
     icc: bytes = b""
+    exr_space: str = "rec709"
     quality: int = 95
     gain_map: GainMap | None = None
     texts: Mapping[str, str] = field(default_factory=dict)

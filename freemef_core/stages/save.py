@@ -14,7 +14,7 @@ from ..base.progress import Progress, part, silent
 from ..device.compute import Device
 from ..files import xmp
 from ..files.atomic import replacing
-from ..files.colour import srgb_icc
+from ..files.colour import named_profile, srgb_icc
 from ..files.formats import LINEAR, StrPath, check_targets, codec, depth_of, output_format
 from ..files.output import Output
 from ..files.tags import describing
@@ -47,11 +47,13 @@ def save(
     sized = result.shrunk(delivery.long_edge)
     packet = xmp.carried(result.metadata.xmp, zoom=max(sized.size) / max(result.size))
     metadata = Metadata() if delivery.strip_metadata else replace(result.metadata, xmp=packet)
+    profile = result.profile if delivery.colour_space is None else named_profile(delivery.colour_space)
     linear = Output(
         sized.linear,
-        describing(metadata, sized.size, is_srgb=result.profile is None),
+        describing(metadata, sized.size, is_srgb=profile is None),
         sized.valid,
-        icc=srgb_icc() if result.profile is None else result.profile.icc,
+        icc=srgb_icc() if profile is None else profile.icc,
+        exr_space=delivery.exr_space,
         quality=delivery.quality,
         texts={} if delivery.strip_metadata else png_texts or {},
     )
@@ -60,14 +62,22 @@ def save(
     @lru_cache(maxsize=1)
     def finished(depth: int) -> np.ndarray:
         with device_lock or nullcontext():
-            return tone_map(sized, look, dtype=f"uint{depth}", keep_gamut=True, device=device, progress=step)
+            return tone_map(
+                sized,
+                look,
+                dtype=f"uint{depth}",
+                keep_gamut=True,
+                colour_space=delivery.colour_space,
+                device=device,
+                progress=step,
+            )
 
     for done, path in enumerate(paths):
         step = part(progress, done / len(paths), (done + _TONE_SHARE) / len(paths))
         row, depth = output_format(path), depth_of(path, delivery)
         output = linear if depth == LINEAR else replace(linear, pixels=finished(depth))
         if delivery.gain_map and row.name == "JPEG":
-            output = replace(output, gain_map=gain_map(sized, output.pixels))
+            output = replace(output, gain_map=gain_map(sized, output.pixels, profile))
         assert row.writer is not None
         with replacing(path) as draft:
             codec(row.writer).write(draft, output)

@@ -46,9 +46,20 @@ def develop(light: Tensor, grade: Grade, rows: slice, height: int, area: Tensor 
     light = recolour(light, grade.colour)
     if curve.knee < 1:
         light = _shoulder(light, curve)
+    outside = None if grade.shown_light is None else light.neg().clamp_(0, 1).sqrt_()
     roots = light.clamp_(0, 1).sqrt_()
     if look.sharpening:
         roots = _sharpened(roots, look.sharpening)
+    if grade.shown_light is not None and outside is not None:
+        # A colour outside the curve's primaries has a negative channel, for which the curve is mirrored about black.
+        shown, below = (
+            grade.shown_light.index_select(0, _indices(x).flatten()).view(x.shape) for x in (roots, outside)
+        )
+        roots = recolour(shown.sub_(below).add_(grade.shown_light[0]), grade.conversion).clamp_(0, 1).sqrt_()
+    return _indices(roots)
+
+
+def _indices(roots: Tensor) -> Tensor:
     return roots.mul_(TABLE_SIZE - 1).int()
 
 

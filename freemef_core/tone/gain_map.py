@@ -9,6 +9,7 @@ import torch
 from ..device.bands import over_bands
 from ..image import srgb
 from ..image.frame import look_up
+from ..image.metadata import Profile
 from ..image.result import Result
 
 MAX_STOPS = 4  # about the headroom of the brightest screens
@@ -24,13 +25,16 @@ class GainMap:
     stops: float
 
 
-def gain_map(result: Result, picture: np.ndarray) -> GainMap:
-    """The gain that gives highlights back their true brightness. Midtones and shadows stay as the look left them."""
+def gain_map(result: Result, picture: np.ndarray, profile: Profile | None) -> GainMap:
+    """The gain that gives highlights back their true brightness. Midtones and shadows stay as the look left them.
+
+    `picture` is the finished (height, width, 3) uint8 one, in the colours of `profile`; None is sRGB.
+    """
     values, weights = np.linspace(0, 1, 256), np.array(srgb.LUMINANCE, np.float32)
     shown_weights = weights
-    if result.profile is not None:
-        values = np.interp(values, np.linspace(0, 1, len(result.profile.curve)), result.profile.curve)
-        shown_weights = (weights @ result.profile.primaries).astype(np.float32)
+    if profile is not None:
+        values = np.interp(values, np.linspace(0, 1, len(profile.curve)), profile.curve)
+        shown_weights = (weights @ profile.primaries).astype(np.float32)
     table = np.tile(srgb.decode(values).astype(np.float32), (3, 1))
 
     def luminances(where: tuple[slice, slice]) -> tuple[np.ndarray, np.ndarray]:

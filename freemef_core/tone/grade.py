@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
+import torch
 from torch import Tensor
 
 from ..base.look import Look, Metering
@@ -28,11 +29,14 @@ MAX_WORKING_SIDE = 1000
 FIT_CELLS, FIT_STOPS = 0.65, 0.7  # the standard deviations with which the small picture's gain is put into the grid
 ADJUSTMENT_STOPS = 0.35  # narrower, so that the contrast that the controls add reaches fine detail too
 BLOWN_LEVELS = -1, -0.05  # stops from where the darkest frame clips, over which highlights are drawn to white
+BLOWN_PERCENTILE = 5  # of what clipped in every frame; the dimmer rest is its rim
+MAX_BLOWN_LIFT = 1.4  # times the clipping level; more would leave a dimmer lamp elsewhere grey
 TOE_POWER = 12  # keeps the black point away from the midtones
 TOE_DEPTH = 0.95  # just under 1, so that the deepest shadows keep some slope
 EXTRA_STRENGTH = 0.2  # the share that full strength adds to the compression; more would reverse broad tones
 PANORAMA_FLOOR = 1 / 256  # light under this is too noisy to compare
 MIN_PANORAMA_ASPECT = 1.99  # a sphere's is 2, and a cylinder's more
+SAME_PRIMARIES = 1e-3  # the rounding of a profile
 MAX_SEAM = 2.5  # a panorama's edge columns differ by no more than this many times as much as other neighbours
 
 
@@ -49,12 +53,23 @@ class Grade:
     scale: int  # the picture's size over the texture's
     room_balance: np.ndarray | None  # gains on red, green and blue, for all but windows and lamps
     balance: np.ndarray | None  # and for all that is not blown
-    colour: np.ndarray  # 3 x 3: saturation, and the output's primaries
-    table: np.ndarray  # see `Curve.table`
+    colour: np.ndarray  # 3 x 3: saturation, and the primaries that the curve works in
+    table: np.ndarray  # the output's values, at even steps of the square root of light
+    # Where the output has other primaries, the curve gives light, which is converted before `table` encodes it.
+    shown_light: Tensor | None  # indexed as `table` is
+    conversion: np.ndarray  # 3 x 3
+
+    def to(self, device: torch.device) -> "Grade":
+        texture, shown_light = (None if x is None else x.to(device) for x in (self.texture, self.shown_light))
+        return replace(self, texture=texture, shown_light=shown_light)
 
 
 def grade(result: Result, look: Look | str | None, profile: Profile | None = None) -> Grade:
-    """The grade into a colour space; None is sRGB."""
+    """The grade into a colour space; None is sRGB.
+
+    A curve on each channel gives other colours in other primaries. So every wide space is graded in the frames' own,
+    and then converted: the choice of space changes only the colours that one of them cannot hold.
+    """
     look = result.resolve(look)
     style, is_plain = STYLES[str(look.name)], look.name == "none"
     light, wraps = _working_copy(result), _is_full_panorama(result.miniature)
@@ -67,7 +82,7 @@ def grade(result: Result, look: Look | str | None, profile: Profile | None = Non
 
     gain, texture = None, None
     if not is_plain or look.highlights or look.shadows or look.clarity or look.window_pull:
-        ceiling = math.inf if is_plain else curve.level_of(result.ceiling) + metering.exposure
+        ceiling = math.inf if is_plain else curve.level_of(_blown_light(result)) + metering.exposure
         gain = _gain(curve.levels_of(light) + metering.exposure, wraps, ceiling, metering, curve, style, look)
     if style.texture:
         texture = texture_gain(curve.levels_of(result.miniature) + metering.exposure, style.texture, wraps)
@@ -75,9 +90,13 @@ def grade(result: Result, look: Look | str | None, profile: Profile | None = Non
     everywhere = np.power(metering.balance, metering.highlight_balance)
     balance, room_balance = manual_balance(look) * everywhere, metering.balance / everywhere
     colour = (1 + look.saturation) * np.eye(3) - look.saturation * np.array(srgb.LUMINANCE)
-    table = curve.table(look)
+    table, shown_light, conversion = curve.table(look), None, np.eye(3)
     if profile is not None:
-        colour = np.linalg.solve(profile.primaries, colour)
+        own = np.eye(3) if result.profile is None else result.profile.primaries
+        colour, conversion = np.linalg.solve(own, colour), np.linalg.solve(profile.primaries, own)
+        if not np.allclose(conversion, np.eye(3), atol=SAME_PRIMARIES):
+            shown_light = torch.from_numpy(srgb.decode(table).astype(np.float32))
+            table = srgb.encode(np.linspace(0, 1, len(table)) ** 2)
         table = np.interp(table, profile.curve, np.linspace(0, 1, len(profile.curve)))
     return Grade(
         look=look,
@@ -91,6 +110,8 @@ def grade(result: Result, look: Look | str | None, profile: Profile | None = Non
         balance=None if np.allclose(balance, 1) else balance,
         colour=colour,
         table=table,
+        shown_light=shown_light,
+        conversion=conversion,
     )
 
 
@@ -117,6 +138,18 @@ def _gain(
         blown = smoothstep(grid.levels - ceiling, *BLOWN_LEVELS) ** 2
         shown += blown * (curve.level_of(curve.white) - shown).clip(0)
     return fitting.holding(shown - grid.levels).never_reversing()
+
+
+def _blown_light(result: Result) -> float:
+    """The luminance from which highlights are white.
+
+    The merge lifts what clipped in every frame above the clipping level, and its surroundings with it. Those still
+    hold detail, which would be lost if white began at the clipping level itself.
+    """
+    blown = result.miniature[cv2.inRange(result.miniature, (result.ceiling,) * 3, (math.inf,) * 3) > 0]
+    if not len(blown):
+        return result.ceiling
+    return min(float(np.percentile(blown @ srgb.LUMINANCE, BLOWN_PERCENTILE)), MAX_BLOWN_LIFT * result.ceiling)
 
 
 def _toe(levels: np.ndarray, black: float, curve: Curve) -> np.ndarray:

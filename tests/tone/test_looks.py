@@ -58,6 +58,21 @@ def test_the_night_look_darkens_a_long_exposure_and_keeps_its_lights():
     assert night[VIEW].mean() > 60
 
 
+def test_interior_does_not_turn_a_windows_bars_black():
+    light = room(outside=40)
+    light[60:180, 185:193] = 1
+    assert lightness(tone_map(result_of(light), "interior"))[80:160, 187:191].mean() > 30
+
+
+def test_white_begins_where_the_merge_put_what_clipped():
+    """Here the merge has lifted it by 0.4 stops, and a cloud that one frame saw lies at the clipping level."""
+    light = room(outside=6)
+    light[60:110, 120:260], light[110:130, 120:260] = 16 * 2**0.4, 15.5
+    shown = lightness(tone_map(result_of(light, ceiling=16)))[:, 130:250]
+    assert shown[70:100].min() > 98
+    assert shown[115:125].mean() < 97
+
+
 def test_a_deep_scene_has_blacks():
     assert np.percentile(lightness(tone_map(result_of(0.15 * texture((320, 480), 1.8, grain=8)))), 1) < 8
 
