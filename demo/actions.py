@@ -1,9 +1,12 @@
-"""What the page's controls do. Gradio copies each file that they yield before its folder is removed."""
+"""The server's answers to the page. It keeps nothing about a visitor but the job in hand."""
 
-import filecmp
+import base64
 import html
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import io
+import json
+import logging
+from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,123 +16,109 @@ import gradio as gr
 import numpy as np
 from PIL import Image
 
-from freemef_core import (
-    ExposureStack,
-    FreeMEFError,
-    Look,
-    load_exposure_stack,
-    load_model,
-    sample_paths,
-    tone_map,
-)
-from freemef_core.base.options import Delivery, Settings
-from freemef_core.base.presets import Preset, read_preset
-from freemef_core.base.rows import from_widgets
-from freemef_core.files.formats import FORMATS
+from freemef_core import FreeMEFError, sample_paths, tone_map
+from freemef_core.base.presets import read_preset
+from freemef_core.base.progress import Progress
 from freemef_core.files.header import read_header
+from freemef_core.files.thumbnail import read_thumbnail
+from freemef_core.image.frame import unit_values
 from freemef_core.pipeline import Pipeline
-from freemef_core.previews import as_shot, frame_map_picture, histogram, thumbnail_strip
+from freemef_core.previews import as_shot, fitted, frame_map_picture, histogram
 
-from .controls import DELIVERY, FUSION, LOOK, by_name, shown_for
-from .visits import Fusion, Visit, Visits
-from .workflow import matching_workflow
+from .choices import Choices
+from .controls import shown_for
+from .export import export
+from .fusions import Fusion, Fusions
+from .jobs import Jobs, NotReadyError
+from .uploads import MAX_FILES, Store, check_size, joined, still_here
 
-PREVIEW_EDGE = 1400
 PREVIEW_QUALITY = 93
-CROP = 600, 900  # the height and width of the 100 % view
-MAX_PIXELS = 600_000_000  # in a whole bracket
-AUTO = -1
+THUMBNAIL_SIDE = 240
+MAX_DETAIL_SIDE = 5120  # of the part that is shown at 100 %: the widest screen
+
+Message = dict[str, Any]
+
+log = logging.getLogger(__name__)
 
 
 class Actions:
-    def __init__(self) -> None:
-        self.model, self.visits = load_model(), Visits()
+    def __init__(self, store: Store) -> None:
+        self.store, self.fusions, self.jobs = store, Fusions(), Jobs()
 
-    def load(self, files: list[str] | None, request: gr.Request) -> tuple[Any, ...]:
-        """The strip, the stops or a bad bracket's message, the choice of reference, and the Fuse button."""
-        visit, choices = self._visit(request), [("automatic", AUTO)]
-        visit.fusion, start = None, gr.Button(interactive=bool(files))
+    def answer(self, request: Message) -> Message:
+        """The answer to what the request wants, or else {"done": share or None} for now, or {"error": text}."""
+        handlers = self.add, self.keep, self.cancel, self.frames, self.picture, self.detail, self.file
         try:
-            stack = _stack(visit, files) if files else None
+            return {handler.__name__: handler for handler in handlers}[request["want"]](request)
+        except NotReadyError as waiting:
+            return {"done": waiting.done}
         except FreeMEFError as error:
-            gr.Warning(html.escape(str(error)))
-            return None, str(error), gr.Dropdown(choices=choices, value=AUTO), start
-        choices += [(frame.name, i) for i, frame in enumerate(stack.frames if stack else [])]
-        return (
-            stack and thumbnail_strip(stack),
-            stack.summary() if stack else "",
-            gr.Dropdown(choices=choices, value=AUTO),
-            start,
-        )
+            return {"error": str(error)}
+        except Exception:
+            log.exception("A request failed.")
+            return {"error": "Something went wrong. The server's log has the details."}
 
-    def fuse_and_keep(
-        self,
-        files: list[str] | None,
-        reference: int,
-        request: gr.Request,
-        progress: gr.Progress = gr.Progress(),
-        *fusion: Any,
-    ) -> tuple[Any, ...]:
-        """The strip, the stops and the frame map."""
-        visit, shown = self._visit(request), by_name(FUSION, fusion)
-        visit.cancelled.clear()
-        visit.fusion = None
+    def add(self, request: Message) -> Message:
+        """The page's files, with those that were uploaded or the sample's frames that are named."""
+        samples = [Path(self.store(path)) for path in sample_paths() if path.name in request.get("sample", ())]
+        files, refusals = joined(still_here(request["files"]), samples or still_here(request["added"]), self.store)
+        return {"files": list(map(str, files)), "notices": refusals}
 
-        def advance(done: float) -> None:
-            if visit.cancelled.is_set():
-                raise FreeMEFError("Cancelled.")
-            progress(done, desc="Fusing")
+    def keep(self, request: Message) -> Message:
+        return {"files": list(map(str, still_here(request["files"])))}
 
-        with shown_to_visitor():
-            stack = _stack(visit, files)
-            stack = stack.with_reference(reference) if reference in range(len(stack.frames)) else stack
-            result = Pipeline(Settings(model=self.model, **from_widgets(FUSION, shown))).merge(stack, advance)
-        preview, frame = result.shrunk(PREVIEW_EDGE), stack.frames[stack.reference]
-        before = as_shot(frame, cv2.resize(frame.pixels, preview.size[::-1], interpolation=cv2.INTER_AREA))
-        names = "" if _is_sample(visit.files) else "\n".join(Path(file).name for file in visit.files)
-        visit.fusion = Fusion(result, preview, before, {"files": names, "reference": frame.name, **shown})
-        return thumbnail_strip(stack), stack.summary(), frame_map_picture(result)
+    def cancel(self, request: Message) -> Message:
+        self.jobs.cancel((request["tab"], request["job"]))
+        return {}
 
-    def cancel(self, request: gr.Request) -> None:
-        self._visit(request).cancelled.set()
+    def frames(self, request: Message) -> Message:
+        choices = Choices(request["state"])
+        return {
+            "brackets": [list(map(str, bracket)) for bracket in choices.brackets],
+            "tiles": [{"file": str(file), "thumbnail": _thumbnail(file)} for file in choices.shown],
+        }
 
-    def preview(self, request: gr.Request, *look: Any) -> Iterator[tuple[Any, ...]]:
-        """The before and after, and the histogram. Gradio's own JPEGs would be too coarse to judge by."""
-        if (fusion := self._visit(request).fusion) is None:
-            yield None, None
-            return
-        with shown_to_visitor(), TemporaryDirectory() as folder:
-            after = tone_map(fusion.preview, _look(look), dtype=np.uint8)
-            pair = str(Path(folder, "before.jpg")), str(Path(folder, "after.jpg"))
-            for path, picture in zip(pair, (fusion.before, after), strict=True):
-                Image.fromarray(picture).save(path, quality=PREVIEW_QUALITY)
-            yield pair, histogram(after)
+    def picture(self, request: Message) -> Message:
+        """The preview. What depends on the fusion alone is sent only if the page has another fusion's."""
+        choices = Choices(request["state"])
+        fusion = self._fusion(request, choices)
+        after = tone_map(fusion.preview, choices.look_for(choices.shown, fusion.result.size), dtype=np.uint8)
+        answer: Message = {"after": _url(after), "histogram": _url(histogram(after))}
+        if request.get("fusion") != fusion.id:
+            small = cv2.resize(fusion.reference.pixels, fusion.preview.size[::-1], interpolation=cv2.INTER_AREA)
+            answer["fusion"] = {
+                "id": fusion.id,
+                "size": fusion.result.size[::-1],
+                "before": _url(as_shot(fusion.reference, small)),
+                "map": _url(frame_map_picture(fusion.result)),
+                "reference": str(fusion.reference.path),
+                "stops": {str(file): stop for file, stop in fusion.stops.items()},
+                "notices": fusion.notices,
+            }
+        return answer
 
-    def crop(self, request: gr.Request, is_shown: bool, across: float, down: float, *look: Any) -> np.ndarray | None:
-        if (fusion := self._visit(request).fusion) is None or not is_shown:
-            return None
-        top, left = (
-            round(share / 100 * max(side - length, 0))
-            for share, side, length in zip((down, across), fusion.result.size, CROP, strict=True)
-        )
-        with shown_to_visitor():
-            rows = tone_map(fusion.result, _look(look), dtype=np.uint8, rows=slice(top, top + CROP[0]))
-        return rows[:, left : left + CROP[1]]
+    def detail(self, request: Message) -> Message:
+        """A box of the full-size picture, given as its left, top, width and height in pixels."""
+        choices = Choices(request["state"])
+        fusion = self._fusion(request, choices)
+        (left, top), (width, height) = request["box"][:2], np.clip(request["box"][2:], 1, MAX_DETAIL_SIDE).tolist()
+        top, left = np.clip((top, left), 0, np.subtract(fusion.result.size, 1)).tolist()
+        rows, columns = slice(top, top + height), slice(left, left + width)
+        look = choices.look_for(choices.shown, fusion.result.size)
+        after = tone_map(fusion.result, look, dtype=np.uint8, rows=rows)[:, columns]
+        before = as_shot(fusion.reference, fusion.reference.pixels[rows, columns])
+        return {"before": _url(before), "after": _url(after), "box": [left, top, *after.shape[1::-1]]}
 
-    def export(self, request: gr.Request, kind: str, *values: Any) -> Iterator[list[str]]:
-        """The full-size file, its workflow and its preset. `values` are the delivery's, then the look's."""
-        (suffix, named), shown = FORMATS[kind], by_name([*DELIVERY, *LOOK], values)
-        with shown_to_visitor(), TemporaryDirectory() as folder:
-            if (fusion := self._visit(request).fusion) is None:
-                raise FreeMEFError("There is no result, or it was idle too long. Press Fuse.")
-            picture, workflow = Path(folder, "fused" + suffix), Path(folder, "comfyui-workflow.json")
-            delivery = Delivery(named.depth, gain_map=named.gain_map, **from_widgets(DELIVERY, shown))
-            look = Look(**from_widgets(LOOK, shown))
-            Pipeline(look=look, delivery=delivery).save(fusion.result, [picture])
-            preset = Preset(Settings(**from_widgets(FUSION, fusion.settings)), look, delivery)
-            (saved := Path(folder, "preset.json")).write_text(preset.to_json(), encoding="ascii")
-            workflow.write_text(matching_workflow({**fusion.settings, **shown, "format": kind}), encoding="ascii")
-            yield [str(picture), str(workflow), str(saved)]
+    def file(self, request: Message) -> Message:
+        choices = Choices(request["state"])
+
+        def work(progress: Progress) -> Message:
+            with TemporaryDirectory() as folder:
+                files, notices = export(choices, self.fusions, Path(folder), progress)
+                return {"files": [self.store(file) for file in files], "notices": notices}
+
+        answer: Message = self.jobs.result((request["tab"], "file"), json.dumps(request["state"]), work)
+        return answer
 
     def apply_preset(self, file: str) -> list[Any]:
         """The values of the controls."""
@@ -143,42 +132,36 @@ class Actions:
 
     def fuse_to_jpeg(self, files: list[str] | None) -> Iterator[str]:
         """Fuse the exposures of one scene into a JPEG, with default settings."""
-        with shown_to_visitor(), TemporaryDirectory() as folder:
-            Pipeline(Settings(model=self.model)).run(_within_limit(files), [picture := Path(folder, "fused.jpg")])
-            yield str(picture)
+        with TemporaryDirectory() as folder:
+            picture, pipeline = Path(folder, "fused.jpg"), Pipeline(loaded_model=self.fusions.model)
+            try:
+                check_size(map(Path, files or []))
+                self.jobs.worker.submit(pipeline.run, files or [], [picture]).result()
+            except FreeMEFError as error:
+                raise gr.Error(html.escape(str(error)), print_exception=False) from None
+            yield str(picture)  # Gradio copies it before the folder is removed
 
-    def leave(self, request: gr.Request) -> None:
-        self.visits.forget(request.session_hash)
+    def _fusion(self, request: Message, choices: Choices) -> Fusion:
+        recipe, owner = choices.recipe(choices.shown), (request["tab"], request["want"])
+        if fusion := self.fusions.kept(recipe):
+            self.jobs.cancel(owner)
+            return fusion
+        made: Fusion = self.jobs.result(owner, recipe, lambda progress: self.fusions.made(recipe, progress))
+        return made
 
-    def _visit(self, request: gr.Request) -> Visit:
-        return self.visits.of(request.session_hash)
 
-
-@contextmanager
-def shown_to_visitor() -> Iterator[None]:
+@lru_cache(MAX_FILES)
+def _thumbnail(file: Path) -> str:
+    """Empty for a damaged file. It must still be listed, so that it can be removed."""
     try:
-        yield
-    except FreeMEFError as error:
-        raise gr.Error(html.escape(str(error)), print_exception=False) from None
+        pixels = read_thumbnail(read_header(file), THUMBNAIL_SIDE)
+    except FreeMEFError:
+        return ""
+    small = cv2.resize(pixels, fitted(pixels.shape, THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA)
+    return _url(np.rint(unit_values(small) * 255).astype(np.uint8))
 
 
-def _look(values: Sequence[Any]) -> Look:
-    return Look(**from_widgets(LOOK, by_name(LOOK, values)))
-
-
-def _stack(visit: Visit, files: list[str] | None) -> ExposureStack:
-    if visit.stack is None or visit.files != files:
-        visit.stack, visit.files = None, _within_limit(files)
-        visit.stack = load_exposure_stack(visit.files)
-    return visit.stack
-
-
-def _within_limit(files: list[str] | None) -> list[str]:
-    if sum(np.prod(read_header(Path(file)).size) for file in files or []) > MAX_PIXELS:
-        raise FreeMEFError(f"The demo takes at most {MAX_PIXELS // 10**6} MP in all. Use `freemef fuse` for more.")
-    return files or []
-
-
-def _is_sample(files: list[str]) -> bool:
-    samples = sample_paths()
-    return len(files) == len(samples) and all(map(filecmp.cmp, sorted(files, key=lambda f: Path(f).name), samples))
+def _url(picture: np.ndarray) -> str:
+    """A uint8 picture as a data URL, so that no preview is ever left on the disk."""
+    Image.fromarray(picture).save(encoded := io.BytesIO(), "JPEG", quality=PREVIEW_QUALITY, subsampling=0)
+    return "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()

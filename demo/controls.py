@@ -7,12 +7,13 @@ from typing import Any
 import gradio as gr
 
 from freemef_core.base.look import LOOKS, Look
-from freemef_core.base.options import MASKING, RESTORE, Delivery, Settings
+from freemef_core.base.options import MASKING, Delivery, Settings
 from freemef_core.base.presets import Preset
 from freemef_core.base.rows import Option, Table
 
-FUSION = [option for option in Settings.widgets(RESTORE) if option.name not in MASKING]
-LOOK = [option for option in Look.widgets() if option.name not in MASKING]
+# Thumbnails choose the reference, and the brush makes the masks. A visitor may not name a model file.
+FUSION = [option for option in Settings.widgets() if option.name not in (*MASKING, "reference", "model")]
+LOOK = Look.widgets()
 DELIVERY = Delivery.widgets()
 FIRST_LOOK = "natural"  # the demo has the bundled model only, and this is that model's own look
 
@@ -24,11 +25,6 @@ def controls(options: Sequence[Option], folded_title: str, with_advice: bool = T
         with gr.Accordion(folded_title, open=False):
             made |= {option.name: _control(option, True) for option in options if not option.main}
     return [made[option.name] for option in options]
-
-
-def by_name(options: Sequence[Option], values: Sequence[Any]) -> dict[str, Any]:
-    """The values of the rows' controls, under their widgets' names."""
-    return {option.widget_name: value for option, value in zip(options, values, strict=True)}
 
 
 def shown_for(preset: Preset) -> tuple[list[Any], list[str]]:

@@ -1,21 +1,24 @@
 """The demo, as a real server in a real browser."""
 
 import json
-import time
+import os
+import shutil
+from pathlib import Path
 
+import comfy_host
 import httpx
 import numpy as np
 import psutil
 import pytest
-from freemef_demo import visits
+from demo_visitor import STATE, Visitor, expect
 from gradio_client import Client, handle_file
-from scenes import landscape, read
-from servers import serving, wait_for
+from PIL import Image
+from scenes import landscape, read, with_box
+from servers import serving
 
 from freemef_core import Look, Preset, fuse, read_preset
 
-expect = pytest.importorskip("playwright.sync_api").expect
-expect.set_options(timeout=60_000)
+EXPORT = "Make the full-size file"
 
 
 @pytest.fixture(scope="module")
@@ -27,159 +30,223 @@ def server(tmp_path_factory):
         yield address, psutil.Process(process.pid)
 
 
-class Visitor:
-    def __init__(self, browser, address, folder, width=1500):
-        self.page, self.folder, self.requests = browser.new_page(viewport={"width": width, "height": 900}), folder, []
-        self.page.on("request", lambda request: self.requests.append(request.url))
-        self.page.goto(address)
-        self.frames = self.page.get_by_label("Frames")
-
-    def upload(self, files):
-        self.page.locator("#uploads input[type=file]").set_input_files(files)
-
-    def press(self, name):
-        self.page.get_by_role("button", name=name, exact=True).click()
-
-    def source(self, selector):
-        return self.page.locator(f"{selector} img").last.get_attribute("src", timeout=60_000)
-
-    def picture(self, selector="#result"):
-        (path := self.folder / "shown").write_bytes(self.page.request.get(self.source(selector)).body())
-        return read(path)
-
-    def download(self, row):
-        with self.page.expect_download() as started:
-            self.page.locator("#downloads a").nth(row).click(timeout=60_000)
-        return started.value.path()
+@pytest.fixture
+def user(browser, server, tmp_path):
+    yield (visitor := Visitor(browser, server[0], tmp_path))
+    visitor.page.context.close()
+    assert visitor.faults == []
 
 
 @pytest.fixture
-def visitor(browser, server, tmp_path):
-    yield lambda **options: Visitor(browser, server[0], tmp_path, **options)
-    for context in browser.contexts:
-        context.close()
+def moving(studio):
+    """A red box is at the left, in the middle and at the right in turn."""
+    scene = landscape(96, 128, low=-4, high=-2)
+    return studio.shoot([with_box(scene, left, 33, (30, 16)) for left in (16, 56, 96)], (-1, 0, 1))
 
 
-@pytest.mark.parametrize("count", [2, 3, 7])
-def test_uploads_fuse_and_download(visitor, studio, count):
-    files, user = studio.shoot(landscape(), np.linspace(-3, 1, count).tolist()), visitor()
-    user.upload(files)
-    user.press("Fuse")
-    expected = fuse(files) * 255
-    assert np.abs(user.picture() - expected).mean() < 4
-    assert len(user.frames.input_value().splitlines()) == count + 1
-    user.page.get_by_label("Format").click()
-    user.page.get_by_role("option", name="16-bit TIFF").click()
-    user.press("Make the full-size file")
-    assert np.abs(read(user.download(0)) / 257 - expected).max() < 0.1
+def boxes_in(picture):
+    """Whether the box is at each of its three places."""
+    colours = [picture[40:56, left + 4 : left + 12].reshape(-1, 3).astype(float) for left in (16, 56, 96)]
+    return [bool(np.mean(each[:, 0] > 1.6 * each[:, 1]) > 0.9) for each in colours]
 
 
-def test_fuse_waits_for_a_slow_upload(visitor, bracket):
-    user, held = visitor(), []
-    user.page.route("**/gradio_api/upload?*", lambda route: held.append(route))
+def test_the_picture_and_the_file_follow_the_reference_and_deghost(user, moving):
+    user.upload(moving)
+    assert np.abs(user.picture() - fuse(moving) * 255).mean() < 3
+    user.tile("frame0.png").click()
+    assert boxes_in(sharp := user.picture()) == [True, False, False]
+    user.open("Fusing")
+    user.slide("Deghost", 0)
+    assert np.abs(user.picture() - sharp).max() > 20
+    user.open("File")
+    user.choose_format("16-bit TIFF")
+    user.press(EXPORT)
+    expected = fuse(moving, reference="frame0.png", deghost=0)
+    assert np.abs(read(user.download("fused.tif")) / 65535 - expected).max() < 0.001
+
+
+def test_a_file_is_on_offer_only_while_it_matches_the_controls(user, bracket, tmp_path):
     user.upload(bracket)
-    wait_for(lambda: user.page.wait_for_timeout(50) or held)
-    expect(user.page.get_by_role("button", name="Fuse", exact=True)).to_be_disabled()
-    held[0].continue_()
-    user.press("Fuse")
-    assert user.picture().shape == (96, 128, 3)
+    user.press(EXPORT)
+    assert Image.open(user.download("fused.jpg")).getexif().get_ifd(0x8769).get(0x829A)  # the exposure time
+    user.open("File", "More on the file")
+    user.page.get_by_label("Strip metadata").check()
+    expect(user.links).to_have_count(0)
+    user.press(EXPORT)
+    assert not Image.open(user.download("fused.jpg")).getexif().get_ifd(0x8769).get(0x829A)
+    assert [name.split("/")[1] for name in user.unpack("comfyui-workflow.zip", tmp_path)] == ["workflow.json"]
+    user.choose_format("PNG")
+    expect(user.links).to_have_count(0)
 
-
-def test_folded_controls_reach_the_file_and_a_stale_file_is_withdrawn(visitor, bracket):
-    user = visitor()
-    user.upload(bracket)
-    user.press("Fuse")
-    shown = user.source("#result")
-    for title in ("More controls", "More on the file"):
-        user.page.get_by_text(title).click()
-    user.page.get_by_label("number input for Saturation").fill("-1")
-    wait_for(lambda: user.source("#result") != shown)
+    # One control is changed just before an export, and one during it.
+    _, resume = user.stall("file")
     user.page.get_by_label("Long edge").fill("64")
-    user.press("Make the full-size file")
-    picture = read(user.download(0))
+    user.press(EXPORT)
+    expect(user.status).to_contain_text("Waiting")
+    user.open("Look", "More controls")
+    user.slide("Saturation", -1)
+    resume()
+    picture = read(user.download("fused.png"))
     assert picture.shape == (48, 64, 3)
     assert np.ptp(picture, axis=2).max() < 4
-    user.page.get_by_label("Strip metadata").check()
-    expect(user.page.locator("#downloads a")).to_have_count(0)
+
+    user.box("Saturation").fill("")
+    expect(user.links).to_have_count(0)
+    assert np.abs(user.picture() - fuse(bracket) * 255).mean() < 3
 
 
-def test_a_preset_sets_the_controls_and_comes_back_with_the_file(visitor, bracket, tmp_path):
-    preset = Preset(look=Look("filmic", exposure=1.0, tint=0.5))
-    (tmp_path / "mine.json").write_text(preset.to_json())
-    user = visitor()
-    with user.page.expect_file_chooser() as dialog:
-        user.press("Load a preset")
-    dialog.value.set_files(tmp_path / "mine.json")
-    expect(user.page.get_by_label("number input for Exposure")).to_have_value("1")
-    user.upload(bracket)
-    user.press("Fuse")
-    assert np.abs(user.picture() - fuse(bracket, preset.look) * 255).mean() < 4
-    user.press("Make the full-size file")
-    assert read_preset(user.download(2)) == preset
-
-
-def test_the_sample_and_every_view_of_it(visitor, server):
-    user = visitor()
-    user.press("Try the sample")
-    first, shown = user.picture().mean(), user.source("#result")
-    user.page.get_by_label("number input for Exposure").fill("1")
-    wait_for(lambda: user.source("#result") != shown)
-    assert user.picture().mean() > first + 20
-    assert user.picture("#histogram").std() > 10
-    user.page.get_by_role("tab", name="100 %").click()
-    assert user.picture("#crop").shape == (582, 900, 3)
-    user.page.get_by_role("tab", name="Which frame went where").click()
-    assert user.picture("#map").shape[1] == 960
-
-    user.press("Make the full-size file")
-    values = {node["type"]: node["widgets_values"] for node in json.loads(user.download(1).read_text())["nodes"]}
-    assert values["FreeMEF_ToneMap"][:2] == ["natural", 1]
-    assert values["FreeMEF_LoadExposureStack"][:3] == ["", "(sample bracket)", "middle.jpg"]
+def test_the_sample_and_own_frames_never_mix_and_the_reference_stays(user, studio, server, tmp_path):
+    files = studio.shoot(landscape(96, 128), prefix="IMG_20260101_12000")
+    user.press("Two frames, filmic")
+    expect(user.frames).to_contain_text("The sample is a rendered scene.")
+    expect(user.page.get_by_label("filmic", exact=True)).to_be_checked()
+    user.upload(files[:2])
+    expect(user.frames.locator(".tile span")).to_have_text([file.name for file in files[:2]])
+    expect(user.page.get_by_role("button", name="Try the sample")).to_be_hidden()
+    user.tile(files[0].name).click()
+    (bad := tmp_path / "a b.jpg").write_text("notes")
+    user.upload([files[2], bad], 3)
+    expect(user.frames.locator(".tile b")).to_have_text(["reference", "+2.0", "+4.0"])
+    expect(user.frames).to_contain_text("a b.jpg is not a picture that FreeMEF reads")
+    assert user.frames.locator("span").evaluate_all("all => all.every(name => name.scrollWidth <= name.clientWidth)")
+    user.press(f"Remove {files[1].name}")
+    expect(user.frames.locator(".tile b")).to_have_text(["reference", "+4.0"])
     assert all(url.startswith((server[0], "data:", "blob:")) for url in user.requests)
 
 
-def test_frames_can_be_removed_and_added_and_the_reference_chosen(visitor, bracket):
-    user = visitor()
-    user.upload(bracket[:2])
-    wait_for(lambda: "frame1.png" in user.frames.input_value())
-    user.upload(bracket[2:])
-    wait_for(lambda: "frame2.png" in user.frames.input_value())
-    user.page.get_by_label("Remove this file").first.click()
-    wait_for(lambda: "frame0.png" not in user.frames.input_value())
-    user.page.get_by_label("Reference").click()
-    user.page.get_by_role("option", name="frame2.png").click()
-    user.press("Fuse")
-    user.picture()
-    assert "+0.0  frame2.png  (reference)" in user.frames.input_value()
-
-
-def test_a_bad_file_gets_the_cores_words_as_text(visitor, bracket, tmp_path):
-    (bad := tmp_path / "a & b.jpg").write_text("notes")
-    user = visitor()
-    user.upload([*bracket, bad])
-    user.press("Fuse")
-    expect(user.page.locator(".toast-body.error")).to_contain_text("b.jpg is not a picture that FreeMEF reads")
-
-
-def test_two_visitors_each_get_their_own(visitor, studio):
-    brackets = [studio.shoot(landscape(size, 128, size), prefix=f"{size}/") for size in (64, 96)]
-    users = [visitor(), visitor(width=390)]
-    for user, files in zip(users, brackets, strict=True):
-        user.upload(files)
-        user.press("Fuse")
-    assert [len(user.picture()) for user in users] == [64, 96]
-    assert users[1].page.evaluate("document.documentElement.scrollWidth") <= 390
-    (third := visitor()).press("Make the full-size file")
-    expect(third.page.locator(".toast-body.error")).to_contain_text("There is no result")
-
-
-def test_cancel_stops_the_work(visitor, studio):
-    user = visitor()
-    user.upload(studio.shoot(landscape(600, 900), np.linspace(-3, 3, 12).tolist(), suffix=".jpg"))
-    user.press("Fuse")
-    expect(user.page.get_by_text("Fusing").first).to_be_visible()
+def test_cancel_while_queued_keeps_the_last_picture_and_its_settings(user, bracket):
+    user.upload(bracket)
+    shown = user.picture()
+    seen, resume = user.stall("picture")
+    user.open("Fusing")
+    user.slide("Denoise", 0)
+    expect(user.status).to_contain_text("Waiting")
     user.press("Cancel")
-    expect(user.page.locator(".toast-body.error")).to_contain_text("Cancelled")
+    expect(user.box("Denoise")).to_have_value("1")
+    user.wait_for(lambda: any(request["want"] == "cancel" for request in seen))
+    resume()
+    assert (user.picture() == shown).all()
+
+
+def test_a_reload_keeps_everything_and_lost_files_are_explained(user, bracket, tmp_path):
+    preset = Preset(look=Look("filmic", exposure=1.0, tint=0.5))
+    (tmp_path / "mine.json").write_text(preset.to_json())
+    with user.page.expect_file_chooser() as dialog:
+        user.press("Load a preset")
+    dialog.value.set_files(tmp_path / "mine.json")
+    user.until("state.controls.tint === 0.5 && state.controls.exposure === 1 && state.controls.look === 'filmic'")
+    user.upload(bracket)
+    user.tile("frame2.png").click()
+    user.picture()
+    uploads = list(map(Path, user.page.evaluate(STATE)["files"]))
+    os.utime(uploads[0], (0, 0))
+    user.page.reload()
+    expect(user.box("Exposure")).to_have_value("1")
+    assert np.abs(user.picture() - fuse(bracket, preset.look, reference="frame2.png") * 255).mean() < 3
+    assert uploads[0].stat().st_mtime > 0  # its hour begins again
+    user.press(EXPORT)
+    assert read_preset(user.download("preset.json")) == preset
+    user.press("Reset the look")
+    expect(user.box("Exposure")).to_have_value("0")
+    assert np.abs(user.picture() - fuse(bracket, reference="frame2.png") * 255).mean() < 3
+
+    uploads[0].unlink()
+    user.slide("Exposure", 2)
+    expect(user.status).to_contain_text("Add them again")
+
+
+def test_on_a_phone_the_picture_stays_in_view_and_100_percent_reaches_the_corner(user, studio):
+    files = studio.shoot(landscape(400, 600))
+    user.page.set_viewport_size({"width": 390, "height": 700})
+    user.upload(files)
+    assert user.picture(".map").shape[1] == 600
+    assert user.picture("#histogram").std() > 10
+    user.box("Contrast").scroll_into_view_if_needed()
+    expect(user.page.locator("#result")).to_be_in_viewport(ratio=0.99)
+    assert user.page.evaluate("document.documentElement.scrollWidth") <= 390
+    _, resume = user.stall("detail")
+    user.press("100 %")
+    expect(user.status.locator("progress")).to_be_visible()
+    user.page.locator("#result .window").evaluate("pane => pane.scrollTo(9999, 9999)")
+    resume()
+    user.page.wait_for_function("""() => {
+        const [part, sheet] = [".after .detail", ".sheet"].map(s => document.querySelector(s).getBoundingClientRect());
+        return part.width && Math.abs(part.right - sheet.right) + Math.abs(part.bottom - sheet.bottom) < 0.5;
+    }""")
+    corner = user.picture(".after .detail")
+    assert np.abs(corner - fuse(files)[-len(corner) :, -corner.shape[1] :] * 255).mean() < 3
+
+
+def test_brushes_take_areas_from_several_frames_and_a_click_picks_white(user, moving):
+    user.upload(moving)
+    user.tile("frame1.png").click()
+    plain = user.picture()
+    assert boxes_in(plain) == [False, True, False]
+    user.page.get_by_label("Tool", exact=True).select_option(label="Brush: area exposure")
+    user.page.get_by_label("Brush size").fill("0.12")
+    user.use("Brush: take from frame0.png", (0.19, 0.3), (0.19, 0.7))
+    user.use("Brush: take from frame2.png", (0.81, 0.3), (0.81, 0.7))
+    assert boxes_in(user.picture()) == [True, True, True]
+    user.press(EXPORT)
+    assert boxes_in(read(user.download("fused.jpg"))) == [True, True, True]
+    expect(user.page.locator("#downloads")).to_contain_text("There is no workflow")
+    user.press("Undo stroke")
+    assert boxes_in(user.picture()) == [True, True, False]
+    user.press("Undo stroke")
+
+    user.use("Brush: area exposure", (0.5, 0.1))
+    change = user.picture() - plain
+    assert change[5:14, 60:68].mean() < -15
+    assert np.abs(change[48:]).mean() < 1
+    user.press("Undo stroke")
+    user.use("Pick white", (0.25, 0.8))
+    point = user.page.evaluate(STATE)["controls"]["white_balance"]
+    assert Look(white_balance=point).white_point == pytest.approx((0.25, 0.8), abs=0.005)
+    assert np.abs(user.picture() - fuse(moving, Look(white_balance=point), reference="frame1.png") * 255).mean() < 3
+    user.page.get_by_text("More controls").click()
+    expect(user.page.get_by_label("White balance")).to_have_value(point)
+
+
+def test_several_brackets_dropped_on_the_picture_come_back_as_a_zip_with_one_look(user, studio, tmp_path):
+    brackets = [studio.shoot(landscape(96, 128, seed), prefix=name) for seed, name in enumerate("ab")]
+    user.page.locator("#desk").evaluate(
+        """(desk, files) => {
+            const dataTransfer = new DataTransfer();
+            for (const [name, bytes] of files) dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
+            desk.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+        }""",
+        [[file.name, list(file.read_bytes())] for files in brackets for file in files],
+    )
+    user.slide("Exposure", 1)
+    user.page.get_by_label("Bracket", exact=True).select_option(index=1)
+    assert np.abs(user.picture() - fuse(brackets[1], Look(exposure=1)) * 255).mean() < 3
+    user.press("Make all 2 files")
+    names = user.unpack("fused.zip", tmp_path)
+    assert names == ["01-a0.jpg", "02-b0.jpg"]
+    for name, files in zip(names, brackets, strict=True):
+        assert np.abs(read(tmp_path / name) - fuse(files, Look(exposure=1)) * 255).mean() < 4
+
+
+@pytest.mark.skipif("COMFYUI_DIR" not in os.environ, reason="COMFYUI_DIR is not set")
+def test_the_workflow_gives_the_same_pixels_in_comfyui(user, moving, browser, tmp_path):
+    """With two frames that have one name, a reference, both kinds of mask and a look."""
+    (tmp_path / "other").mkdir()
+    user.upload([*moving[:2], shutil.move(moving[2], tmp_path / "other" / "frame1.png")])
+    user.tile("frame1-2.png").click()
+    user.slide("Shadows", 0.5)
+    user.use("Brush: take from frame0.png", (0.19, 0.3), (0.19, 0.7))
+    user.use("Brush: area exposure", (0.4, 0.1), (0.6, 0.1))
+    user.open("File")
+    user.choose_format("PNG")
+    user.press(EXPORT)
+    expected, folder = read(user.download("fused.png")), tmp_path / "host"
+    workflow = folder / "input" / user.unpack("comfyui-workflow.zip", folder / "input")[0]
+    with comfy_host.started(os.environ["COMFYUI_DIR"], folder) as host:
+        editor = host.open_editor(browser)
+        editor.evaluate("graph => app.loadGraphData(graph)", json.loads(workflow.read_text()))
+        saved = host.run_in(editor).files("5")[0]
+        editor.context.close()
+    assert np.abs(read(saved) - expected.astype(int)).max() <= 1
 
 
 def test_it_listens_on_loopback_alone(server):
@@ -212,16 +279,3 @@ def test_the_endpoint_gives_the_default_jpeg_and_memory_stays_flat(server, studi
     freemef("fuse", *files, "-o", tmp_path / "expected.jpg")
     assert np.abs(read(returned) - read(tmp_path / "expected.jpg").astype(int)).mean() < 0.1
     assert min(memory[-10:]) - max(memory[:15]) < 30e6
-
-
-def test_idle_and_surplus_visits_are_forgotten(monkeypatch):
-    kept = visits.Visits()
-    first = kept.of("first")
-    assert kept.of("first") is first
-    for key in range(visits.MAX_VISITS):
-        kept.of(str(key))
-    assert kept.forget("first") is None
-    monkeypatch.setattr(visits, "IDLE_SECONDS", 0)
-    kept.of("idle")
-    time.sleep(0.5)
-    assert kept.forget("idle") is None

@@ -1,0 +1,183 @@
+// The page's one state, and all that follows from it. Gradio provides `element`, `server` and `trigger`.
+//
+// Each answer from the server is kept with the request that it answers. It counts only while the state would make the
+// same request, so nothing that is shown as finished, or offered, can disagree with the controls.
+
+const EMPTY = {
+  files: [], // paths on the server, of every bracket
+  isSample: false,
+  shown: "", // any file of the bracket that is in view
+  references: [], // the files that were chosen as references; a bracket takes the last that is its own
+  strokes: [], // each has a kind, a file, a radius and points, as in choices.py
+};
+const STORAGE_KEY = "freemef-state-1";
+const KEEP_ALIVE = 5 * 60 * 1000; // milliseconds between telling the server that the files are still in use
+const DOING = { frames: "Reading", picture: "Fusing", file: "Saving", detail: "Rendering 100 %" };
+const GONE = "The server has deleted your files, since they were not in use. Add them again.";
+
+const tab = crypto.getRandomValues(new Uint32Array(4)).join("-");
+const find = (selector) => document.querySelector(selector);
+
+let state = { ...EMPTY, controls: {} };
+let names = null, fusionNames = []; // of all controls, in Gradio's order, and of those that fuse again
+let unwritten = {}; // values that are on their way to the controls
+let box = null, wantsFile = false, isPaused = false, notices = [], adding = Promise.resolve();
+let fusion = null, preview = null, previewState = null; // the last good picture, and the state that it shows
+const answers = {}, progress = {}, following = new Set();
+
+const ask = async (want, request) =>
+  (await server.ask({ want, tab, ...request }).catch(() => null)) ?? { error: "The server does not answer." };
+
+/** What the state asks of the server, as text, or null if it needs nothing of this kind. */
+function requestFor(want) {
+  if (!state.files.length || (want === "detail" && !box)) return null;
+  const ignored = { frames: { references: [], strokes: [], controls: {} }, file: { shown: "" } }[want];
+  return JSON.stringify({ state: { ...state, ...ignored }, box: want === "detail" ? box : null });
+}
+
+const current = (want) => (answers[want]?.request === requestFor(want) ? answers[want] : null);
+const isDue = (want) =>
+  !!requestFor(want) && !current(want) && (want === "frames" || !isPaused) && (want !== "file" || wantsFile);
+
+async function follow(want) {
+  if (following.has(want)) return;
+  following.add(want);
+  while (isDue(want)) {
+    const [request, held] = [requestFor(want), fusion];
+    const answer = await ask(want, { ...JSON.parse(request), fusion: held?.id });
+    progress[want] = answer.done;
+    if (!("done" in answer) && state.files.length) {
+      answers[want] = { ...answer, request };
+      if (want === "picture" && !answer.error) {
+        [fusion, preview, previewState] = [answer.fusion ?? held, answer, JSON.parse(request).state];
+      }
+      if (want === "file" && current(want)) wantsFile = false;
+    }
+    render();
+    if ("done" in answer && !isDue(want)) await ask("cancel", { job: want });
+  }
+  delete progress[want];
+  following.delete(want);
+}
+
+function refresh() {
+  Object.keys(DOING).forEach(follow);
+  render();
+}
+
+function change(changes) {
+  const changed = { ...state, ...changes };
+  if (JSON.stringify(changed) !== JSON.stringify(state)) isPaused = false;
+  state = changed;
+  if (!state.files.length) fusion = preview = previewState = answers.picture = answers.frames = null;
+  sessionStorage.setItem(STORAGE_KEY, JSON.stringify(state));
+  refresh();
+}
+
+function write(values) {
+  Object.assign(unwritten, values);
+  change({ controls: { ...state.controls, ...values } });
+  trigger("apply");
+}
+
+function add(request) {
+  adding = adding.then(async () => {
+    const base = state.isSample || request.sample ? EMPTY : state;
+    const answer = await ask("add", { files: base.files, ...request });
+    const added = answer.files?.find((file) => !base.files.includes(file));
+    notices = answer.notices ?? [answer.error];
+    if (added) change({ ...(base === EMPTY && EMPTY), files: answer.files, shown: added, isSample: !!request.sample });
+    else render();
+  });
+}
+
+/** Stop the work. The choices that began a new fusion are taken back, unless that would lose files. */
+function cancel() {
+  wantsFile = false;
+  if (isDue("detail")) viewer.toggleZoom();
+  isPaused = isDue("picture");
+  if (isPaused && String(previewState?.files) === String(state.files)) {
+    const earlier = Object.fromEntries(fusionNames.map((name) => [name, previewState.controls[name]]));
+    change({ ...previewState, controls: { ...state.controls, ...earlier } });
+    write(earlier);
+  }
+  render();
+}
+
+async function keepAlive() {
+  const [{ files }, offered] = [state, answers.file?.files ?? []];
+  const kept = (await ask("keep", { files: [...files, ...offered] })).files;
+  if (kept && offered.some((file) => !kept.includes(file))) delete answers.file;
+  if (kept && files === state.files && files.some((file) => !kept.includes(file))) {
+    notices = [GONE];
+    change({ files: [] }); // the references and strokes stay, for when the same files return
+  }
+  render();
+}
+
+const viewer = makeViewer(find("#result"), {
+  onLook(inView) {
+    box = inView;
+    refresh();
+  },
+  onClick(point) {
+    toolChoice.value = "move";
+    write({ white_balance: point.map((share) => share.toFixed(3)).join(",") });
+  },
+  onStroke(points) {
+    const [kind, file] = toolChoice.value === "exposure" ? ["exposure", fusion.reference] : ["frame", toolChoice.value];
+    change({ strokes: [...state.strokes, { kind, file, radius: +brushSize.value, points }] });
+  },
+});
+const [toolChoice, brushSize] = [find("#tools select"), find("#tools .radius")];
+
+const fileInput = () => find("#uploads input[type=file]");
+toolChoice.onchange = brushSize.oninput = render;
+find("#status .cancel").onclick = cancel;
+find("#status .retry").onclick = () => {
+  wantsFile ||= !!current("file")?.error;
+  Object.keys(answers).forEach((want) => answers[want]?.error && delete answers[want]);
+  isPaused = false;
+  refresh();
+};
+find("#tools .zoom").onclick = viewer.toggleZoom;
+find("#tools .show-map").onclick = ({ target }) => (target.ariaPressed = find("#result").classList.toggle("mapped"));
+find("#tools .export").onclick = () => {
+  [wantsFile, isPaused, answers.file] = [true, false, null];
+  refresh();
+};
+find("#result .invitation").onclick = () => fileInput()?.click();
+element.ondragover = (event) => event.preventDefault();
+element.ondrop = (event) => {
+  event.preventDefault();
+  if (!fileInput() || !event.dataTransfer.files.length) return;
+  fileInput().files = event.dataTransfer.files;
+  fileInput().dispatchEvent(new Event("change", { bubbles: true }));
+};
+
+// What app.py calls.
+window.freemef = {
+  write,
+  add: (uploaded) => add({ added: uploaded.map((file) => file.path) }),
+  sample(frames, values) {
+    add({ sample: frames });
+    write(values);
+  },
+  /** Take up the state from before a reload, and give the controls' values. */
+  start(allNames, values) {
+    const saved = JSON.parse(sessionStorage.getItem(STORAGE_KEY));
+    [names, fusionNames] = allNames;
+    const controls = Object.fromEntries(names.map((name, i) => [name, saved?.controls[name] ?? values[i]]));
+    change({ ...saved, controls });
+    keepAlive();
+    setInterval(keepAlive, KEEP_ALIVE);
+    return this.written();
+  },
+  written() {
+    unwritten = {};
+    return names.map((name) => state.controls[name]);
+  },
+  read(values) {
+    if (names) change({ controls: { ...Object.fromEntries(names.map((name, i) => [name, values[i]])), ...unwritten } });
+  },
+};

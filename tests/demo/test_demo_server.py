@@ -1,0 +1,66 @@
+"""The demo's queue, its memory and its files, without a browser."""
+
+import shutil
+from threading import Event
+
+import pytest
+from freemef_demo import fusions, jobs
+from freemef_demo.actions import Actions
+from servers import wait_for
+
+
+def waiting(queue, owner, key, work):
+    with pytest.raises(jobs.NotReadyError) as raised:
+        queue.result(owner, key, work)
+    return raised.value.done
+
+
+def test_cancel_stops_a_running_job_and_a_queued_one():
+    queue, started, ran = jobs.Jobs(), Event(), []
+
+    def endless(progress):
+        started.set()
+        wait_for(lambda: progress(0.5))
+
+    waiting(queue, "first", 1, endless)
+    started.wait()
+    assert waiting(queue, "second", 1, ran.append) is None
+    assert waiting(queue, "third", "replaced", ran.append) is None
+    assert waiting(queue, "third", "wanted", lambda progress: ran.append("wanted")) is None
+    queue.cancel("second")
+    queue.cancel("first")
+    queue.worker.submit(int).result(timeout=60)
+    assert ran == ["wanted"]
+
+
+@pytest.fixture
+def picture_of(tmp_path, monkeypatch):
+    """Asks for a picture until it is there. The cache is the folder `cache`."""
+    monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path / "cache"))
+    actions = Actions(str)
+
+    def ask(files, **controls):
+        state = {"files": list(map(str, files)), "shown": "", "references": [], "strokes": [], "controls": controls}
+        request = {"want": "picture", "tab": "mine", "state": state}
+        return wait_for(lambda: "done" not in (answer := actions.answer(request)) and answer)
+
+    return ask
+
+
+def test_an_evicted_result_is_made_again(picture_of, bracket, tmp_path, monkeypatch):
+    monkeypatch.setattr(fusions, "MAX_FUSIONS", 1)
+    (cache := tmp_path / "cache").mkdir(exist_ok=True)
+    files = [shutil.copy(file, cache) for file in bracket]
+    first = picture_of(files)
+    assert picture_of(files, exposure=1)["fusion"]["id"] == first["fusion"]["id"]
+    picture_of(files, denoise=0)
+    again = picture_of(files)
+    assert again["fusion"]["id"] != first["fusion"]["id"]
+    assert again["after"] == first["after"]
+
+
+def test_a_file_outside_the_cache_is_answered_as_a_missing_one(picture_of, bracket, tmp_path):
+    missing = picture_of([tmp_path / "cache" / "nothing.png"])
+    assert list(missing) == ["error"]
+    assert picture_of(bracket) == missing
+    assert picture_of([tmp_path / "cache" / ".." / file.name for file in bracket]) == missing
