@@ -63,8 +63,8 @@ class Choices:
     def recipe(self, bracket: Bracket) -> Recipe:
         reference = next((file.name for file in reversed(self._references) if file in bracket), "auto")
         values = from_widgets(FUSION, self.controls)
-        hashable = {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
-        return Recipe(bracket, Settings(reference=reference, **hashable), self._strokes_on(bracket, FROM_FRAME))
+        values |= {name: tuple(value) for name, value in values.items() if isinstance(value, list)}  # to be hashable
+        return Recipe(bracket, Settings(reference=reference, **values), self._strokes_on(bracket, FROM_FRAME))
 
     def area_mask(self, bracket: Bracket, size: tuple[int, int]) -> np.ndarray | None:
         strokes = self._strokes_on(bracket, EXPOSURE)
