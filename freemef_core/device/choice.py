@@ -17,7 +17,7 @@ CPU = torch.device("cpu")
 GPU_BACKENDS: dict[str, ModuleType] = {"cuda": torch.cuda, "xpu": torch.xpu, "mps": torch.mps}
 _GET_A_BUILD = "Install a build for it from https://pytorch.org/get-started/locally/."
 
-_faults: dict[tuple[str, int], str] = {}  # what the self-check found wrong with each device
+_faults: dict[tuple[str, int], str] = {}  # the notice for each device that is passed over
 _told: set[str] = set()  # the notices that have been given out
 
 log = logging.getLogger(__name__)
@@ -46,6 +46,7 @@ def choose(device: Device = "auto") -> Choice:
         if fault is None:
             return Choice(candidate, tuple(notices))
         notices.append(fault)
+        distrust(candidate, fault)
         _told.add(fault)
     return Choice(CPU, tuple(notices))
 

@@ -17,7 +17,7 @@ from .choice import CPU, GPU_BACKENDS
 
 T = TypeVar("T")
 
-MAX_PIECE_BYTES = 2**31  # a band of 5 MP; it keeps a run on 3 x 24 MP under 4 GB
+MAX_PIECE_BYTES = 2**31  # a band of 5 MP, so that a large card is not filled just because it is empty
 USUAL_FREE_BYTES = 2**31  # taken for a device that cannot be asked
 SHARES = 1, 1 / 4, 1 / 16, 1 / 64  # of the usual piece, in each attempt
 FRAME_BYTES_PER_WORKING_PIXEL = 64  # a frame's features, weights and warp

@@ -63,7 +63,9 @@ def self_check(device: torch.device) -> Verdict:
     expected = _expected()
     try:
         found = retrying(lambda: _picture(device), device)
-    except (RuntimeError, TypeError, ValueError, IndexError) as error:  # such as an operator that the backend lacks
+    except DeviceFullError:
+        raise
+    except Exception as error:  # the same code has just run on the CPU, so the device is at fault, whatever it raises
         first_line = str(error).strip().partition("\n")[0].rstrip(".")
         return Verdict(False, f"{type(error).__name__}: {first_line}")
     gaps = 255 * np.abs(found - expected)

@@ -4,19 +4,18 @@ import numpy as np
 import pytest
 import torch
 from scenes import error_in_stops, expose, landscape, moved, with_box
-from torch.utils._python_dispatch import TorchDispatchMode
+from stand_ins import CPU, META, PretendGPU
 
-from freemef_core import FreeMEFError, fuse, fuse_linear, load_model, tone_map
+from freemef_core import fuse, fuse_linear, load_model, pipeline, tone_map
 from freemef_core.alignment import aligned
-from freemef_core.device import memory, pixels
+from freemef_core.device import pixels
 from freemef_core.device.bands import side_by_side
+from freemef_core.device.choice import gpus
+from freemef_core.models.layers import guided_block
+from freemef_core.models.layers.guided_block import GuidedBlock
+from freemef_core.stages import align
 
-CPU = torch.device("cpu")
-GPUS = [
-    kind
-    for kind, there in {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}.items()
-    if there
-]
+GPUS = list(map(str, gpus()))
 
 
 @pytest.fixture
@@ -45,55 +44,47 @@ def test_the_torch_primitives_give_the_same_picture(handheld, monkeypatch):
     assert np.abs(fuse(handheld, device="cpu") - expected).mean() < 1e-3
 
 
-class PretendGPU(TorchDispatchMode):
-    """Stands the meta device in for a GPU: every operator must find all its tensors there, in types that Apple has."""
-
-    def __init__(self):
-        super().__init__()
-        self.operators = set()
-
-    def __torch_dispatch__(self, operator, types, arguments=(), options=None):
-        options, name = options or {}, operator.overloadpacket.__name__
-        tensors = [x for x in torch.utils._pytree.tree_leaves((arguments, options)) if isinstance(x, torch.Tensor)]
-        if not any(x.is_meta for x in tensors):
-            return operator(*arguments, **options)
-        if name == "_to_copy" and options.get("device") == CPU:
-            return torch.ones(arguments[0].shape, dtype=options.get("dtype") or arguments[0].dtype)
-        if name == "copy_" and not arguments[0].is_meta:
-            return arguments[0].fill_(1)
-        assert all(x.is_meta or x.ndim == 0 for x in tensors), f"{name} mixes devices"
-        assert not any(x.is_meta and x.dtype in (torch.float64, torch.uint16) for x in tensors), (
-            f"{name}: a type that MPS lacks"
-        )
-        self.operators.add(name)
-        return operator(*arguments, **options)
-
-
 @pytest.mark.parametrize("authors", [False, True])
 def test_no_operator_mixes_devices(handheld, authors_checkpoint, authors):
     options = {"model": load_model(authors_checkpoint)} if authors else {"mask": np.ones((96, 128)), "deghost": 1.5}
     with PretendGPU() as pretend:
         picture = tone_map(
-            fuse_linear(handheld, device=torch.device("meta"), **options),
+            fuse_linear(handheld, device=META, **options),
             "natural",
             dtype=np.uint16,
-            device=torch.device("meta"),
+            device=META,
         )
     assert picture.shape == (96, 128, 3)
     assert {"convolution", "index_select", "gather", "grid_sampler_2d"} <= pretend.operators
 
 
-def test_running_out_of_memory_shrinks_the_pieces_and_says_so(caplog):
-    def work(limit):
-        if (size := memory.piece_size(CPU, 1000, 1)) > limit:
-            raise torch.OutOfMemoryError
-        return size
+def test_attention_sums_stay_within_apples_inner_size():
+    block, maps = GuidedBlock(16, 1, 1.5, as_released=False).to(META), torch.empty(1, 16, 200, 200, device=META)
+    with PretendGPU() as pretend, torch.no_grad():
+        block(maps, maps)
+    assert "bmm" in pretend.operators
 
-    assert memory.retrying(lambda: work(100)) == 62
-    assert "smaller pieces" in caplog.text
-    with pytest.raises(FreeMEFError, match="too little free memory"):
-        memory.retrying(lambda: work(1))
-    assert memory.piece_size(CPU, 1000, 1) == 1000
+
+def test_attention_sums_in_parts_equal_the_whole(monkeypatch):
+    torch.manual_seed(0)
+    block, maps = GuidedBlock(16, 2, 1.5, as_released=False), torch.randn(2, 16, 20, 30)
+    expected = block(maps, maps.flip(3))
+    monkeypatch.setattr(guided_block, "MAX_INNER_SIZE", 70)
+    torch.testing.assert_close(block(maps, maps.flip(3)), expected)
+
+
+def test_with_a_gpu_the_cpu_aligns_while_another_bracket_has_the_device(bracket, monkeypatch):
+    held, align_bracket = [], align.align_bracket
+
+    def recording(*arguments):
+        held.append(pipeline._DEVICE_LOCK.locked())
+        return align_bracket(*arguments)
+
+    monkeypatch.setattr(align, "align_bracket", recording)
+    fuse_linear(bracket, device="cpu")
+    with PretendGPU():
+        fuse_linear(bracket, device=META)
+    assert held == [True, False]
 
 
 @pytest.mark.parametrize("device", GPUS)
@@ -101,6 +92,7 @@ def test_running_out_of_memory_shrinks_the_pieces_and_says_so(caplog):
 def test_a_gpu_gives_the_cpus_result(handheld, authors_checkpoint, device, authors):
     options = {"model": authors_checkpoint if authors else "bundled", "precision": "float32"}
     found, expected = (fuse_linear(handheld, device=on, **options) for on in (device, "cpu"))
+    assert found.notices == expected.notices  # or the CPU did both
     assert error_in_stops(found.linear, expected.linear).mean() < 0.01
     assert np.abs(tone_map(expected, device=device) - tone_map(expected, device="cpu")).max() < 1e-3
 
