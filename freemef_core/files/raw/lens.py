@@ -1,14 +1,15 @@
 """Distortion and vignetting from Lensfun's database of lenses, as further steps of a RAW file's corrections."""
 
+import importlib
 import re
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
-import lensfunpy  # type: ignore[import-untyped]
 import numpy as np
 from PIL.ExifTags import Base
 
+from ...base.errors import FreeMEFError
 from ...image.metadata import Metadata
 from .. import xmp
 from ..exif import positive, text
@@ -71,10 +72,20 @@ def _in_xmp(metadata: Metadata) -> set[str]:
     return {fault for fault, name in _XMP_NAMES.items() if re.search(f'{name}(="|>)True'.encode(), metadata.xmp)}
 
 
+def _lensfunpy() -> Any:
+    """Imported late, since the only release for older Macs does not load beside NumPy 2, and all else must work."""
+    try:
+        return importlib.import_module("lensfunpy")
+    except (ImportError, ValueError) as error:
+        raise FreeMEFError(
+            "Lens profiles need lensfunpy, which does not load. Install lensfunpy 1.16 or later."
+        ) from error
+
+
 @cache
 def _database() -> Any:
     """Only the copy that comes with lensfunpy, so that every machine gives the same picture."""
-    return lensfunpy.Database(load_common=False)
+    return _lensfunpy().Database(load_common=False)
 
 
 def _camera(make: str, model: str) -> Any:
@@ -113,6 +124,7 @@ def _distortion(lens: Any, crop: float, focal: float) -> Warp | None:
 
     @cache
     def modifier(size: Size) -> Any:
+        lensfunpy = _lensfunpy()
         made = lensfunpy.Modifier(lens, crop, size[1], size[0])
         made.initialize(focal, 1, flags=lensfunpy.ModifyFlags.DISTORTION | lensfunpy.ModifyFlags.SCALE)
         return made
@@ -127,6 +139,7 @@ def _distortion(lens: Any, crop: float, focal: float) -> Warp | None:
 def _vignetting(lens: Any, crop: float, focal: float, aperture: float, size: Size) -> Gain | None:
     """For a lens that is focused far away, since files rarely state the distance."""
     down, across = (max(2, round(_GRID_SIDE * side / max(size))) for side in size)
+    lensfunpy = _lensfunpy()
     modifier = lensfunpy.Modifier(lens, crop, across, down)
     modifier.initialize(focal, aperture, scale=1, pixel_format=np.float32, flags=lensfunpy.ModifyFlags.VIGNETTING)
     gains = np.ones((down, across, 3), np.float32)
