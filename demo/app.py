@@ -63,12 +63,13 @@ def build() -> gr.Blocks:
         first_look = {option.widget_name: control.value for option, control in zip(LOOK, look, strict=True)}
 
         def in_browser(event: Any, script: str, inputs: Any = None, outputs: Any = None) -> Any:
-            return event(None, inputs, outputs, js=script, **_PRIVATE)
+            return event(None, inputs, outputs, js=script, trigger_mode="multiple", **_PRIVATE)
 
         read = "(...values) => { window.freemef?.read(values); }"
-        in_browser(page.load, _START % json.dumps([names, names[: len(FUSION)]]), every, every)
-        gr.on([control.change for control in every], None, every, js=read, **_PRIVATE)
-        in_browser(stage.apply, "() => freemef.written()", outputs=every)
+        started = in_browser(page.load, _START % json.dumps([names, names[: len(FUSION)]]), every, every)
+        for writing in (started, in_browser(stage.apply, "() => freemef.written()", outputs=every)):
+            in_browser(writing.then, "(...values) => { freemef.arrived(values); }", every)
+        gr.on([control.change for control in every], None, every, js=read, trigger_mode="multiple", **_PRIVATE)
         in_browser(uploads.upload, "(files) => { freemef.add(files); return null; }", uploads, uploads)
         in_browser(reset.click, f"() => {{ freemef.write({json.dumps(first_look)}); }}")
         for name, button in examples.items():

@@ -20,9 +20,9 @@ const find = (selector) => document.querySelector(selector);
 
 let state = { ...EMPTY, controls: {} };
 let names = null, fusionNames = []; // of all controls, in Gradio's order, and of those that fuse again
-let unwritten = {}; // values that are on their way to the controls
+let unwritten = {}, isSent = false; // values that are on their way to the controls, which Gradio sets one by one
 let box = null, wantsFile = false, isPaused = false, notices = [], adding = Promise.resolve();
-let fusion = null, preview = null, previewState = null; // the last good picture, and the state that it shows
+let fusion = null, preview = null; // the last good picture
 const answers = {}, progress = {}, following = new Set();
 
 const ask = async (want, request) =>
@@ -36,6 +36,7 @@ function requestFor(want) {
 }
 
 const current = (want) => (answers[want]?.request === requestFor(want) ? answers[want] : null);
+const showsTheseFiles = () => !!preview && String(preview.state.files) === String(state.files);
 const isDue = (want) =>
   !!requestFor(want) && !current(want) && (want === "frames" || !isPaused) && (want !== "file" || wantsFile);
 
@@ -43,14 +44,12 @@ async function follow(want) {
   if (following.has(want)) return;
   following.add(want);
   while (isDue(want)) {
-    const [request, held] = [requestFor(want), fusion];
+    const [request, asked, held] = [requestFor(want), state, fusion];
     const answer = await ask(want, { ...JSON.parse(request), fusion: held?.id });
     progress[want] = answer.done;
     if (!("done" in answer) && state.files.length) {
-      answers[want] = { ...answer, request };
-      if (want === "picture" && !answer.error) {
-        [fusion, preview, previewState] = [answer.fusion ?? held, answer, JSON.parse(request).state];
-      }
+      answers[want] = { ...answer, request, state: asked };
+      if (want === "picture" && !answer.error) [fusion, preview] = [answer.fusion ?? held, answers.picture];
       if (want === "file" && current(want)) wantsFile = false;
     }
     render();
@@ -69,25 +68,39 @@ function change(changes) {
   const changed = { ...state, ...changes };
   if (JSON.stringify(changed) !== JSON.stringify(state)) isPaused = false;
   state = changed;
-  if (!state.files.length) fusion = preview = previewState = answers.picture = answers.frames = null;
+  if (!state.files.length) fusion = preview = answers.picture = answers.frames = null;
   sessionStorage.setItem(STORAGE_KEY, JSON.stringify(state));
   refresh();
 }
 
 function write(values) {
-  Object.assign(unwritten, values);
+  [unwritten, isSent] = [{ ...unwritten, ...values }, false];
   change({ controls: { ...state.controls, ...values } });
   trigger("apply");
 }
 
+/** Drop the files, and what was typed or picked for them alone. The look stays. */
+function startOver() {
+  notices = [];
+  change(EMPTY);
+  write({ stops: "", ...(state.controls.white_balance?.includes(",") && { white_balance: "" }) });
+}
+
+function retry() {
+  Object.keys(answers).forEach((want) => answers[want]?.error && delete answers[want]);
+  isPaused = false;
+  refresh();
+}
+
 function add(request) {
   adding = adding.then(async () => {
-    const base = state.isSample || request.sample ? EMPTY : state;
-    const answer = await ask("add", { files: base.files, ...request });
-    const added = answer.files?.find((file) => !base.files.includes(file));
+    const replaces = state.isSample, files = replaces || request.sample ? [] : state.files;
+    const answer = await ask("add", { files, ...request });
+    const added = answer.files?.find((file) => !files.includes(file));
+    if (added && replaces) startOver();
     notices = answer.notices ?? [answer.error];
-    if (added) change({ ...(base === EMPTY && EMPTY), files: answer.files, shown: added, isSample: !!request.sample });
-    else render();
+    if (added) change({ files: answer.files, shown: added, isSample: !!request.sample });
+    retry(); // the files that were missing may be back
   });
 }
 
@@ -96,9 +109,9 @@ function cancel() {
   wantsFile = false;
   if (isDue("detail")) viewer.toggleZoom();
   isPaused = isDue("picture");
-  if (isPaused && String(previewState?.files) === String(state.files)) {
-    const earlier = Object.fromEntries(fusionNames.map((name) => [name, previewState.controls[name]]));
-    change({ ...previewState, controls: { ...state.controls, ...earlier } });
+  if (isPaused && showsTheseFiles()) {
+    const earlier = Object.fromEntries(fusionNames.map((name) => [name, preview.state.controls[name]]));
+    change({ ...preview.state, controls: { ...state.controls, ...earlier } });
     write(earlier);
   }
   render();
@@ -136,9 +149,7 @@ toolChoice.onchange = brushSize.oninput = render;
 find("#status .cancel").onclick = cancel;
 find("#status .retry").onclick = () => {
   wantsFile ||= !!current("file")?.error;
-  Object.keys(answers).forEach((want) => answers[want]?.error && delete answers[want]);
-  isPaused = false;
-  refresh();
+  retry();
 };
 find("#tools .zoom").onclick = viewer.toggleZoom;
 find("#tools .show-map").onclick = ({ target }) => (target.ariaPressed = find("#result").classList.toggle("mapped"));
@@ -168,16 +179,22 @@ window.freemef = {
     const saved = JSON.parse(sessionStorage.getItem(STORAGE_KEY));
     [names, fusionNames] = allNames;
     const controls = Object.fromEntries(names.map((name, i) => [name, saved?.controls[name] ?? values[i]]));
+    unwritten = controls;
     change({ ...saved, controls });
     keepAlive();
     setInterval(keepAlive, KEEP_ALIVE);
     return this.written();
   },
   written() {
-    unwritten = {};
+    isSent = true;
     return names.map((name) => state.controls[name]);
   },
+  arrived(values) {
+    if (isSent) unwritten = {};
+    this.read(values);
+  },
   read(values) {
-    if (names) change({ controls: { ...Object.fromEntries(names.map((name, i) => [name, values[i]])), ...unwritten } });
+    if (!names) return;
+    change({ controls: { ...Object.fromEntries(names.map((name, i) => [name, values[i]])), ...unwritten } });
   },
 };

@@ -30,17 +30,13 @@ function tile({ file, thumbnail }, fused) {
 }
 
 function renderFrames(brackets, tiles, inView) {
-  const fused = String(previewState?.files) === String(state.files) && inView.includes(fusion.reference) ? fusion : null;
+  const fused = showsTheseFiles() && inView.includes(fusion.reference) ? fusion : null;
   const place = ({ file }) => fused?.stops[file] ?? Number.MAX_VALUE; // dark to bright, then those left out
   const lines = [...notices, ...(fused?.notices ?? [])];
   if (state.isSample && fused) lines.push("The sample is a rendered scene.");
   const option = ([first], i) =>
     new Option(`Bracket ${i + 1} of ${brackets.length}: ${nameOf(first)}`, first, false, inView.includes(first));
   const onchange = (event) => change({ shown: event.target.value });
-  const startOver = () => {
-    notices = [];
-    change(EMPTY);
-  };
   fill(find("#frames"), [brackets, inView, fused?.id, lines, state.files.length], () => [
     brackets.length > 1 && make("select", { ariaLabel: "Bracket", onchange }, ...brackets.map(option)),
     ...[...tiles].sort((a, b) => place(a) - place(b)).map((each) => tile(each, fused)),
@@ -67,12 +63,12 @@ function renderTools(brackets, inView) {
 function renderStatus() {
   const wants = Object.keys(DOING), busy = wants.find(isDue), done = progress[busy];
   const error = wants.map((want) => current(want)?.error).find(Boolean) ?? (isPaused && "Cancelled.");
-  const [text, bar, stop, retry] = find("#status").children;
+  const [text, bar, stop, again] = find("#status").children;
   const isQuick = busy === "picture" && preview && done === undefined; // a change of look needs no word
   find("#status").hidden = !error && (!busy || isQuick);
   text.textContent = error || (done === null ? "Waiting for another job" : (DOING[busy] ?? ""));
   bar.hidden = stop.hidden = !!error;
-  retry.hidden = !error;
+  again.hidden = !error;
   if (done) bar.value = done;
   else bar.removeAttribute("value");
   find("#desk").ariaBusy = !!busy;
@@ -90,7 +86,7 @@ function render() {
   const { brackets = [], tiles = [] } = answers.frames ?? {}, inView = tiles.map(({ file }) => file);
   const isSettled = !!current("picture")?.after;
   // While the view moves, the last part at 100 % is still right where it lies.
-  const isSharp = box && answers.detail && JSON.stringify(JSON.parse(answers.detail.request).state) === JSON.stringify(state);
+  const isSharp = box && JSON.stringify(answers.detail?.state) === JSON.stringify(state);
   renderFrames(brackets, tiles, inView);
   renderTools(brackets, inView);
   renderStatus();

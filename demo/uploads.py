@@ -47,8 +47,8 @@ def joined(files: Sequence[Path], added: Sequence[Path], store: Store) -> tuple[
         except FreeMEFError as error:
             refusals.append(str(error))
             continue
-        if any(file.parent == path.parent for file in files):
-            refusals.append(f"{path.name} is here already.")
+        if same := next((file for file in files if file.parent == path.parent), None):
+            refusals.append(f"{path.name} is here already{'' if same.name == path.name else f', as {same.name}'}.")
         elif len(files) == MAX_FILES:
             return files, [*refusals, f"The demo takes at most {MAX_FILES} files. Use `freemef batch` for more."]
         else:

@@ -24,6 +24,7 @@ class Visitor:
         self.page.on("pageerror", lambda error: self.faults.append(error))
         self.page.goto(address)
         self.page.wait_for_function(f"() => !!{STATE}")
+        self.page.wait_for_selector("#uploads input[type=file]", state="attached")
         self.status, self.links, self.frames = map(self.page.locator, ("#status", "#downloads a", "#frames"))
 
     def upload(self, files, total=None):
@@ -54,8 +55,9 @@ class Visitor:
         self.page.get_by_role("option", name=name, exact=True).click()
         self.until(f"state.controls.format === '{name}'")
 
-    def tile(self, name):
-        return self.frames.locator("[aria-pressed]").filter(has=self.page.get_by_text(name, exact=True))
+    def choose_reference(self, name):
+        self.picture()  # the thumbnails are sorted when it arrives
+        self.frames.get_by_text(name, exact=True).click()
 
     def use(self, tool, *points):
         """Press at the first point, move through the rest and let go. Points are shares of the picture's size."""

@@ -53,7 +53,7 @@ def boxes_in(picture):
 def test_the_picture_and_the_file_follow_the_reference_and_deghost(user, moving):
     user.upload(moving)
     assert np.abs(user.picture() - fuse(moving) * 255).mean() < 3
-    user.tile("frame0.png").click()
+    user.choose_reference("frame0.png")
     assert boxes_in(sharp := user.picture()) == [True, False, False]
     user.open("Fusing")
     user.slide("Deghost", 0)
@@ -103,7 +103,7 @@ def test_the_sample_and_own_frames_never_mix_and_the_reference_stays(user, studi
     user.upload(files[:2])
     expect(user.frames.locator(".tile span")).to_have_text([file.name for file in files[:2]])
     expect(user.page.get_by_role("button", name="Try the sample")).to_be_hidden()
-    user.tile(files[0].name).click()
+    user.choose_reference(files[0].name)
     (bad := tmp_path / "a b.jpg").write_text("notes")
     user.upload([files[2], bad], 3)
     expect(user.frames.locator(".tile b")).to_have_text(["reference", "+2.0", "+4.0"])
@@ -136,7 +136,7 @@ def test_a_reload_keeps_everything_and_lost_files_are_explained(user, bracket, t
     dialog.value.set_files(tmp_path / "mine.json")
     user.until("state.controls.tint === 0.5 && state.controls.exposure === 1 && state.controls.look === 'filmic'")
     user.upload(bracket)
-    user.tile("frame2.png").click()
+    user.choose_reference("frame2.png")
     user.picture()
     uploads = list(map(Path, user.page.evaluate(STATE)["files"]))
     os.utime(uploads[0], (0, 0))
@@ -153,6 +153,8 @@ def test_a_reload_keeps_everything_and_lost_files_are_explained(user, bracket, t
     uploads[0].unlink()
     user.slide("Exposure", 2)
     expect(user.status).to_contain_text("Add them again")
+    user.upload(bracket)
+    assert np.abs(user.picture() - fuse(bracket, Look(exposure=2), reference="frame2.png") * 255).mean() < 3
 
 
 def test_on_a_phone_the_picture_stays_in_view_and_100_percent_reaches_the_corner(user, studio):
@@ -179,7 +181,7 @@ def test_on_a_phone_the_picture_stays_in_view_and_100_percent_reaches_the_corner
 
 def test_brushes_take_areas_from_several_frames_and_a_click_picks_white(user, moving):
     user.upload(moving)
-    user.tile("frame1.png").click()
+    user.choose_reference("frame1.png")
     plain = user.picture()
     assert boxes_in(plain) == [False, True, False]
     user.page.get_by_label("Tool", exact=True).select_option(label="Brush: area exposure")
@@ -232,7 +234,7 @@ def test_the_workflow_gives_the_same_pixels_in_comfyui(user, moving, browser, tm
     """With two frames that have one name, a reference, both kinds of mask and a look."""
     (tmp_path / "other").mkdir()
     user.upload([*moving[:2], shutil.move(moving[2], tmp_path / "other" / "frame1.png")])
-    user.tile("frame1-2.png").click()
+    user.choose_reference("frame1-2.png")
     user.slide("Shadows", 0.5)
     user.use("Brush: take from frame0.png", (0.19, 0.3), (0.19, 0.7))
     user.use("Brush: area exposure", (0.4, 0.1), (0.6, 0.1))
