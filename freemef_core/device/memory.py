@@ -86,7 +86,7 @@ def on_device_or_cpu(
     return work(CPU)
 
 
-def retrying(work: Callable[[], T], device: torch.device = CPU) -> T:
+def retrying(work: Callable[[], T], device: torch.device) -> T:
     """Do the work, and if the device runs out of memory do it again in smaller pieces."""
     with _APPLE_LOCK if device.type == "mps" else nullcontext():
         for share in SHARES:

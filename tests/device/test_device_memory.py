@@ -33,7 +33,7 @@ def test_running_out_of_memory_shrinks_the_pieces_and_says_so(error, caplog):
             raise error
         return size
 
-    assert memory.retrying(work) == 250
+    assert memory.retrying(work, CPU) == 250
     assert "smaller pieces" in caplog.text
     assert memory.piece_size(CPU, 1000, 1) == 1000
 
