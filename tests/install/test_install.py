@@ -81,7 +81,7 @@ def test_a_host_keeps_its_opencv_numpy_and_torch(python):
     python(ROOT / "install.py")
     assert python(ROOT / "prestartup_script.py") == ""
     assert python("-c", "import cv2").strip() == "opencv-contrib-python 4.10"
-    assert {*HOST, "rawpy==0.26"} <= installed(python)
+    assert {*HOST, "einops==0.7"} <= installed(python)
 
 
 @pytest.mark.parametrize("script", ["install.py", "prestartup_script.py"])
@@ -89,7 +89,7 @@ def test_a_host_with_no_opencv_gets_one_that_suits_its_numpy(python, script):
     python("-m", "pip", "install", *HOST)
     python(ROOT / script)
     assert python("-c", "import cv2").strip() == "opencv-python-headless 4.11"
-    assert {*HOST, "rawpy==0.26"} <= installed(python)
+    assert {*HOST, "einops==0.7"} <= installed(python)
 
 
 def test_a_host_that_is_too_old_is_left_as_it_was(python):
