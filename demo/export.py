@@ -6,6 +6,7 @@ from zipfile import ZipFile
 from freemef_core import FreeMEFError
 from freemef_core.base.presets import Preset
 from freemef_core.base.progress import Progress, part
+from freemef_core.files.formats import LINEAR, depth_of
 from freemef_core.pipeline import MERGED, Pipeline
 
 from .choices import Choices
@@ -18,16 +19,17 @@ def export(choices: Choices, fusions: Fusions, folder: Path, progress: Progress)
     """Write into the folder. Returns the picture or a zip of pictures, what comes with it, and notices."""
     recipe, preset = choices.recipe(choices.shown), folder / "preset.json"
     preset.write_text(Preset(recipe.settings, choices.look, choices.delivery).to_json(), encoding="ascii")
+    picture, bundle = folder / f"fused{choices.suffix}", folder / "comfyui-workflow.zip"
+    notices = ["This format is linear, and takes no look."] * (depth_of(picture, choices.delivery) == LINEAR)
     if len(choices.brackets) > 1:
         archive = folder / "fused.zip"
-        return [archive, preset], _save_all(choices, fusions, archive, progress)
+        return [archive, preset], notices + _save_all(choices, fusions, archive, progress)
 
-    picture, bundle = folder / f"fused{choices.suffix}", folder / "comfyui-workflow.zip"
     fusion = _save(choices, choices.shown, fusions, picture, progress)
     if len(recipe.masks(fusion.result.size)) > 1:
-        return [picture, preset], ["There is no workflow, since ComfyUI takes areas from one frame only."]
+        return [picture, preset], [*notices, "There is no workflow, since ComfyUI takes areas from one frame only."]
     write_bundle(bundle, choices, fusion.result.size)
-    notices = ["The workflow comes without the frames, which hold the metadata."] * choices.delivery.strip_metadata
+    notices += ["The workflow comes without the frames, which hold the metadata."] * choices.delivery.strip_metadata
     return [picture, bundle, preset], notices
 
 

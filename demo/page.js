@@ -1,4 +1,4 @@
-// The page's one state, and all that follows from it. Gradio provides `element`, `server` and `trigger`.
+// The page's one state, and all that follows from it. Gradio provides `server` and `trigger`.
 //
 // Each answer from the server is kept with the request that it answers. It counts only while the state would make the
 // same request, so nothing that is shown as finished, or offered, can disagree with the controls.
@@ -37,8 +37,11 @@ function requestFor(want) {
 
 const current = (want) => (answers[want]?.request === requestFor(want) ? answers[want] : null);
 const showsTheseFiles = () => !!preview && String(preview.state.files) === String(state.files);
-const isDue = (want) =>
-  !!requestFor(want) && !current(want) && (want === "frames" || !isPaused) && (want !== "file" || wantsFile);
+
+function isDue(want) {
+  const isWanted = { frames: true, picture: !isPaused, file: wantsFile, detail: !!current("picture")?.after }[want];
+  return isWanted && !!requestFor(want) && !current(want);
+}
 
 async function follow(want) {
   if (following.has(want)) return;
@@ -52,7 +55,7 @@ async function follow(want) {
       if (want === "picture" && !answer.error) [fusion, preview] = [answer.fusion ?? held, answers.picture];
       if (want === "file" && current(want)) wantsFile = false;
     }
-    render();
+    refresh();
     if ("done" in answer && !isDue(want)) await ask("cancel", { job: want });
   }
   delete progress[want];
@@ -158,10 +161,11 @@ find("#tools .export").onclick = () => {
   refresh();
 };
 find("#result .invitation").onclick = () => fileInput()?.click();
-element.ondragover = (event) => event.preventDefault();
-element.ondrop = (event) => {
+document.ondragover = (event) => event.preventDefault();
+document.ondrop = (event) => {
+  if (event.defaultPrevented || !event.dataTransfer.files.length) return; // Gradio's own drop area takes its files
   event.preventDefault();
-  if (!fileInput() || !event.dataTransfer.files.length) return;
+  if (!fileInput()) return alert("An upload is still running. Drop these files again when it has ended.");
   fileInput().files = event.dataTransfer.files;
   fileInput().dispatchEvent(new Event("change", { bubbles: true }));
 };

@@ -13,6 +13,7 @@ from gradio.utils import get_upload_folder
 
 from freemef_core import FreeMEFError
 from freemef_core.files.header import read_header
+from freemef_core.files.listing import raw_twins
 from freemef_core.shoot.grouping import group
 from freemef_core.shoot.plan import _in_shooting_order
 from freemef_core.shoot.several import are_several
@@ -50,10 +51,13 @@ def joined(files: Sequence[Path], added: Sequence[Path], store: Store) -> tuple[
         if same := next((file for file in files if file.parent == path.parent), None):
             refusals.append(f"{path.name} is here already{'' if same.name == path.name else f', as {same.name}'}.")
         elif len(files) == MAX_FILES:
-            return files, [*refusals, f"The demo takes at most {MAX_FILES} files. Use `freemef batch` for more."]
+            refusals.append(f"The demo takes at most {MAX_FILES} files. Use `freemef batch` for more.")
+            break
         else:
             files.append(_under_free_name(path, {file.name.casefold() for file in files}, store))
-    return files, refusals
+    if twins := raw_twins(files):
+        refusals.append("Where a picture has a RAW file of the same name, only the RAW file is used.")
+    return [file for file in files if file not in twins], refusals
 
 
 @lru_cache(16)

@@ -46,7 +46,7 @@ class Listing:
 def pictures_in(folder: Path) -> list[Path]:
     """The folder's own picture files, FreeMEF's results among them. A RAW+JPEG pair counts once, as RAW."""
     found = [path for path in _entries(folder) if path.suffix.lower() in INPUT_SUFFIXES and _is_file(path)]
-    twins = _twins(found)
+    twins = raw_twins(found)
     return [path for path in found if path not in twins]
 
 
@@ -57,7 +57,7 @@ def frames_in(folder: Path, guard: Guard = unguarded) -> Listing:
         guard(path)
     reasons = {path: _why_no_frame(path) for path in entries if _is_file(path)}
     found = [path for path, reason in reasons.items() if not reason and path.suffix.lower() in INPUT_SUFFIXES]
-    twins = _twins(found)
+    twins = raw_twins(found)
     passed_over = [PassedOver(path, reason) for path, reason in reasons.items() if reason]
     passed_over += [
         PassedOver(path, "the RAW file of the same name is used", is_routine=True) for path in sorted(twins)
@@ -92,7 +92,7 @@ def _is_file(path: Path) -> bool:
     return os.path.isfile(path) or not os.path.exists(path)
 
 
-def _twins(pictures: list[Path]) -> set[Path]:
+def raw_twins(pictures: list[Path]) -> set[Path]:
     """The pictures that have a RAW file of the same name."""
     raws = {path.stem.casefold() for path in pictures if path.suffix.lower() in RAW_SUFFIXES}
     return {path for path in pictures if path.suffix.lower() not in RAW_SUFFIXES and path.stem.casefold() in raws}

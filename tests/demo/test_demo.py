@@ -100,6 +100,10 @@ def test_the_sample_and_own_frames_never_mix_and_the_reference_stays(user, studi
     user.press("Two frames, filmic")
     expect(user.frames).to_contain_text("The sample is a rendered scene.")
     expect(user.page.get_by_label("filmic", exact=True)).to_be_checked()
+    user.press(EXPORT)
+    workflow, *frames = user.unpack("comfyui-workflow.zip", tmp_path)
+    assert [Path(frame).name for frame in frames] == ["dark.jpg", "middle.jpg"]
+    assert json.dumps("\n".join(frames)) in (tmp_path / workflow).read_text()
     user.upload(files[:2])
     expect(user.frames.locator(".tile span")).to_have_text([file.name for file in files[:2]])
     expect(user.page.get_by_role("button", name="Try the sample")).to_be_hidden()
@@ -111,6 +115,10 @@ def test_the_sample_and_own_frames_never_mix_and_the_reference_stays(user, studi
     assert user.frames.locator("span").evaluate_all("all => all.every(name => name.scrollWidth <= name.clientWidth)")
     user.press(f"Remove {files[1].name}")
     expect(user.frames.locator(".tile b")).to_have_text(["reference", "+4.0"])
+    user.upload(studio.shoot(landscape(48, 128), [0], prefix="small"), 3)
+    expect(user.status).to_contain_text("128 x 48")
+    user.press("Remove small0.png")
+    assert user.picture().shape == (96, 128, 3)
     assert all(url.startswith((server[0], "data:", "blob:")) for url in user.requests)
 
 

@@ -6,6 +6,8 @@ from threading import Event
 import pytest
 from freemef_demo import fusions, jobs
 from freemef_demo.actions import Actions
+from freemef_demo.uploads import joined
+from scenes import landscape, write_raw
 from servers import wait_for
 
 
@@ -64,3 +66,12 @@ def test_a_file_outside_the_cache_is_answered_as_a_missing_one(picture_of, brack
     assert list(missing) == ["error"]
     assert picture_of(bracket) == missing
     assert picture_of([tmp_path / "cache" / ".." / file.name for file in bracket]) == missing
+
+
+def test_a_raw_file_replaces_its_jpeg_and_a_file_counts_once(studio, tmp_path):
+    """As in the cache, each content has a folder of its own."""
+    (jpeg,) = studio.shoot(landscape(48, 64), [0], prefix="first/IMG_", suffix=".jpg")
+    (tmp_path / "second").mkdir()
+    write_raw(raw := tmp_path / "second" / "IMG_0.dng", landscape(48, 64), 0)
+    assert joined([jpeg], [raw], str)[0] == [raw]
+    assert joined([jpeg], [jpeg], str) == ([jpeg], ["IMG_0.jpg is here already."])
