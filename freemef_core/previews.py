@@ -12,6 +12,7 @@ from .alignment.bracket import Alignment
 from .alignment.warp import positions, sample
 from .image import srgb
 from .image.frame import ExposureStack, Frame
+from .image.lettering import write
 from .image.result import Result
 
 PAPER, INK, ACCENT = (32, 32, 32), (224, 224, 224), (255, 176, 46)
@@ -26,7 +27,8 @@ _MIN_SPAN = 1e-6  # in stops; a bracket may have no darker or no brighter frames
 _RAMP = {-1: (50, 110, 255), -0.4: (90, 200, 255), 0: (170, 170, 170), 0.4: (255, 210, 70), 1: (235, 80, 10)}
 _BAR_WIDTH, _BAR_COLOUR = 3, 215
 _TALL_BAR, _TALL_BAR_HEIGHT = 99, 0.9  # the histogram is scaled by this percentile, so that spikes do not flatten it
-_CAPTION_HEIGHT, _MAX_WORD_WIDTH = 32, 110
+_CAPTION_HEIGHT, _WORD_WIDTH = 32, 110
+_DARKEST_SHADE = 0.2  # of a frame's colour, so that it still shows where the picture is black
 
 
 def as_shot(frame: Frame, pixels: np.ndarray) -> np.ndarray:
@@ -57,8 +59,9 @@ def thumbnail_strip(stack: ExposureStack) -> np.ndarray:
         )
         heading = "reference" if is_reference else f"{stop:+.1f} stops"
         draw.text((left, top + size[1] + 5), heading, ACCENT if is_reference else INK, font_size=19)
-        draw.text((left, top + size[1] + 8 + _LINE), " ".join(frame.name.split())[-_MAX_NAME:], INK, font_size=15)
-    draw.multiline_text((_MARGIN, bottom), "\n".join(lines), ACCENT, font_size=16)
+        write(draw, (left, top + size[1] + 8 + _LINE), " ".join(frame.name.split())[-_MAX_NAME:], INK, 15)
+    for i, line in enumerate(lines):
+        write(draw, (_MARGIN, bottom + i * _LINE), line, ACCENT, 16)
     return np.array(sheet)
 
 
@@ -84,16 +87,40 @@ def alignment_overlay(stack: ExposureStack, alignments: Sequence[Alignment]) -> 
     return np.hstack(halves)
 
 
-def frame_map_picture(result: Result) -> np.ndarray:
-    """Which frame went where: blues for darker frames, grey for the reference, oranges for brighter ones."""
-    assert result.frame_map is not None
+def frame_colours(result: Result) -> np.ndarray:
+    """Shaped (frames, 3): blues for darker frames, grey for the reference, and oranges for brighter frames."""
     stops = np.array(result.stops)
     reach = np.where(stops < 0, -stops / min(stops.min(), -_MIN_SPAN), stops / max(stops.max(), _MIN_SPAN))
     ramp = np.array(list(_RAMP.values()))
-    colours = np.stack([np.interp(reach, list(_RAMP), channel) for channel in ramp.T], 1).astype(np.float32)
-    picture = np.einsum("fhw,fc->hwc", result.frame_map, colours).clip(0, 255).astype(np.uint8)
-    labels = ["reference" if i == result.reference else f"{stop:+.1f}" for i, stop in enumerate(stops)]
-    return _captioned(picture, list(zip(labels, map(tuple, colours.astype(int).tolist()), strict=True)))
+    return np.stack([np.interp(reach, list(_RAMP), channel) for channel in ramp.T], 1).astype(np.uint8)
+
+
+def frame_map_picture(result: Result) -> np.ndarray:
+    """Which frame went where, with a legend of their stops."""
+    labels = ["reference" if i == result.reference else f"{stop:+.1f}" for i, stop in enumerate(result.stops)]
+    legend = list(zip(labels, map(tuple, frame_colours(result).tolist()), strict=True))
+    return _captioned(_frame_map(result).astype(np.uint8), legend)
+
+
+def painting_ground(result: Result, picture: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+    """The finished uint8 `picture` in the colours of the frames that made it, with the mask outlined.
+
+    It has the picture's size and no caption, so that a mask can be painted on it.
+    """
+    if result.frame_map is None:
+        return picture
+    size = picture.shape[1::-1]
+    grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)[..., None] / np.float32(255)
+    ground = (cv2.resize(_frame_map(result), size) * (_DARKEST_SHADE + grey)).clip(0, 255).astype(np.uint8)
+    if mask is not None:
+        inside = (cv2.resize(mask, size) > 0.5).astype(np.uint8)
+        cv2.drawContours(ground, cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0], -1, (255,) * 3, 2)
+    return ground
+
+
+def _frame_map(result: Result) -> np.ndarray:
+    assert result.frame_map is not None
+    return np.einsum("fhw,fc->hwc", result.frame_map, frame_colours(result).astype(np.float32)).clip(0, 255)
 
 
 def histogram(picture: np.ndarray, height: int = 160) -> np.ndarray:
@@ -109,9 +136,12 @@ def fitted(size: tuple[int, ...], side: int) -> tuple[int, int]:
 
 
 def _captioned(picture: np.ndarray, words: Sequence[tuple[str, tuple[int, ...]]]) -> np.ndarray:
-    caption = Image.new("RGB", (picture.shape[1], _CAPTION_HEIGHT), PAPER)
+    """The picture over its words, in as many rows as they need. One that is narrower than a word is padded."""
+    width = max(picture.shape[1], _WORD_WIDTH)
+    columns = width // _WORD_WIDTH
+    sheet = Image.new("RGB", (width, len(picture) + math.ceil(len(words) / columns) * _CAPTION_HEIGHT), PAPER)
+    sheet.paste(Image.fromarray(picture))
     for i, (word, colour) in enumerate(words):
-        ImageDraw.Draw(caption).text(
-            (8 + i * min(_MAX_WORD_WIDTH, caption.width // len(words)), 4), word, colour, font_size=20
-        )
-    return np.vstack([picture, np.asarray(caption)])
+        place = 8 + i % columns * _WORD_WIDTH, len(picture) + 4 + i // columns * _CAPTION_HEIGHT
+        write(ImageDraw.Draw(sheet), place, word, colour, 20)
+    return np.array(sheet)
