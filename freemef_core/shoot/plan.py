@@ -61,7 +61,7 @@ def plan_shoot(root: Path, output: Path, count: int | None = None, guard: Guard 
     cards: dict[Path, list[Path]] = defaultdict(list)  # a bracket may run on into a card's next folder
     # Earlier brackets keep their names in a clash, so the shallow ones come first.
     for folder in sorted(folders, key=lambda folder: abs(len(folder.path.relative_to(root).parts) - 1)):
-        files = _in_shooting_order(folder.listing.frames)
+        files = in_shooting_order(folder.listing.frames)
         if folder.fault:
             plan.brackets.append(Bracket(_name(root, folder.path), [], folder.fault))
         elif folder.path != root and CARD in (folder.path.name.upper(), folder.path.absolute().parent.name.upper()):
@@ -141,7 +141,7 @@ def _counted(files: list[Path], count: int) -> _Groups:
     return _Groups([files[i : i + count] for i in range(0, len(files), count)])
 
 
-def _in_shooting_order(files: list[Path]) -> list[Path]:
+def in_shooting_order(files: list[Path]) -> list[Path]:
     """IMG_9 comes before IMG_10."""
     return sorted(files, key=lambda path: re.sub(r"[0-9]+", lambda run: run[0].zfill(20), path.name.casefold()))
 

@@ -14,7 +14,7 @@ from .ledger import checksum
 
 ALGORITHM = 2  # raise it when a release gives other pictures from the same recipe, as new bundled weights do
 
-_JPEG_ONLY = "quality", "gain_map"
+_ONLY_FOR = {"quality": "JPEG", "gain_map": "JPEG", "exr_space": "EXR"}  # the options that one format alone heeds
 
 Recipe = dict[str, Any]
 
@@ -56,10 +56,12 @@ def output_recipe(shared: Recipe, frames: dict[Path, str], suffix: str) -> Recip
     kind, delivery = output_format(Path(f"NAME{suffix}")), dict(shared["delivery"])
     if delivery.get("depth") not in kind.depths[1:]:  # the format has no such depth, or has it by default
         delivery.pop("depth", None)
+    if kind.depths == (LINEAR,):
+        delivery.pop("colour_space", None)
     recipe = shared | {
         "frames": sorted(frames.values()),
         "settings": shared["settings"] | ({"reference": named[0]} if named else {}),
         "look": {} if kind.depths == (LINEAR,) else shared["look"],
-        "delivery": {name: value for name, value in delivery.items() if kind.name == "JPEG" or name not in _JPEG_ONLY},
+        "delivery": {name: value for name, value in delivery.items() if _ONLY_FOR.get(name, kind.name) == kind.name},
     }
     return dict(json.loads(json.dumps(recipe, default=str)))

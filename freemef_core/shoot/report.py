@@ -9,6 +9,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw
 
 from ..files.atomic import replacing
+from ..image.lettering import write
 from .folders import REPORT
 from .ledger import thumbnail_of
 from .plan import Plan
@@ -23,6 +24,7 @@ COLUMNS_PER_ROW = 1.44  # makes the sheet about as wide as a screen
 class Report:
     outcomes: list[Outcome]
     sheet: Image.Image
+    folder: Path  # that holds the results
 
     @property
     def failures(self) -> list[Outcome]:
@@ -30,7 +32,7 @@ class Report:
 
 
 def write_report(output: Path, outcomes: list[Outcome], plan: Plan) -> Report:
-    report = Report(outcomes, _contact_sheet(output, outcomes))
+    report = Report(outcomes, _contact_sheet(output, outcomes), output)
     with replacing(output / REPORT / "contact-sheet.jpg") as draft:
         report.sheet.save(draft, "JPEG", quality=THUMBNAIL_QUALITY)
     with replacing(output / REPORT / "report.json") as draft:
@@ -53,14 +55,13 @@ def _contact_sheet(output: Path, outcomes: Sequence[Outcome]) -> Image.Image:
     sheet = Image.new("RGB", (columns * width, max(1, math.ceil(len(outcomes) / columns)) * height), "#202020")
     for i, outcome in enumerate(outcomes):
         cell = Image.new("RGB", (width, height), "#202020")
-        source, failed = thumbnail_of(output, outcome.name), outcome.status == "failed"
+        source, failed = thumbnail_of(output, outcome.name), not outcome.outputs
         if source.exists() and not failed:
             with Image.open(source) as picture:
                 picture.thumbnail((width - 2 * MARGIN, height - CAPTION - MARGIN))
                 cell.paste(picture, ((width - picture.width) // 2, height - CAPTION - picture.height))
-        label = f"{i + 1}  {outcome.name}" + ": failed" * failed
-        ImageDraw.Draw(cell).text(
-            (MARGIN, height - CAPTION + MARGIN // 2), label, "#ff7b6b" if failed else "#e0e0e0", font_size=14
-        )
+        label = f"{i + 1}  {outcome.name}" + f": {outcome.status}" * failed
+        colour = "#ff7b6b" if failed else "#e0e0e0"
+        write(ImageDraw.Draw(cell), (MARGIN, height - CAPTION + MARGIN // 2), label, colour, 14)
         sheet.paste(cell, (i % columns * width, i // columns * height))
     return sheet

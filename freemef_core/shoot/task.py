@@ -28,7 +28,7 @@ class Outcome:
     """One bracket's entry in the report."""
 
     name: str
-    status: str  # "fused", "skipped" or "failed"
+    status: str  # "fused", "skipped", "failed" or "cancelled"
     files: list[str]
     outputs: list[str] = field(default_factory=list)
     error: str | None = None
@@ -40,9 +40,13 @@ class Outcome:
     def failure(cls, bracket: Bracket, error: str) -> "Outcome":
         return cls(bracket.name, "failed", [path.name for path in bracket.files], error=error)
 
+    @classmethod
+    def cancelled(cls, bracket: Bracket) -> "Outcome":
+        return cls(bracket.name, "cancelled", [path.name for path in bracket.files])
+
     def line(self) -> str:
-        ending = {"fused": "done.", "skipped": "already done.", "failed": f"failed. {self.error}"}[self.status]
-        return " ".join([f"{self.name}: {ending}", *self.notices])
+        endings = {"fused": "done.", "skipped": "already done.", "failed": f"failed. {self.error}"}
+        return " ".join([f"{self.name}: {endings.get(self.status, 'cancelled.')}", *self.notices])
 
 
 @dataclass(frozen=True)
@@ -66,9 +70,23 @@ class Task:
         except FreeMEFError as error:
             return Outcome.failure(bracket, str(error))
 
+    def clashes(self, bracket: Bracket) -> bool:
+        """Whether a file that was made from other frames or settings has the name of one of the bracket's outputs."""
+        taken = [target for suffix in self.suffixes if (target := self.output / (bracket.name + suffix)).exists()]
+        if bracket.fault or not taken:
+            return False
+        try:
+            recipes = self._recipes(bracket)
+        except FreeMEFError:  # its own turn will report it
+            return False
+        return not all(self._kept(target, recipes[target], bracket) for target in taken)
+
+    def _recipes(self, bracket: Bracket) -> dict[Path, Recipe]:
+        frames = frame_checksums(bracket.files)
+        return {self.output / (bracket.name + s): output_recipe(self.recipe, frames, s) for s in self.suffixes}
+
     def _complete(self, bracket: Bracket, progress: Progress) -> Outcome:
-        started, frames = time.monotonic(), frame_checksums(bracket.files)
-        recipes = {self.output / (bracket.name + s): output_recipe(self.recipe, frames, s) for s in self.suffixes}
+        started, recipes = time.monotonic(), self._recipes(bracket)
         kept = {target: record for target in recipes if (record := self._kept(target, recipes[target], bracket))}
         missing = {target: recipe for target, recipe in recipes.items() if target not in kept}
         facts = self._make(bracket, missing, progress) if missing else next(iter(kept.values())).facts

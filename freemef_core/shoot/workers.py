@@ -1,6 +1,6 @@
 """Run a task on many brackets: on this machine, or on a Dask cluster. Outcomes come as they are ready."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, ThreadPoolExecutor, wait
 from dataclasses import replace
 from functools import partial
@@ -18,7 +18,9 @@ CONNECT_SECONDS = 10
 MAX_CAUSE = 300  # letters of an unexpected error's message
 
 
-def run_here(task: Task, brackets: Sequence[Bracket], progress: Progress) -> Generator[Outcome, None, None]:
+def run_here(
+    task: Callable[[Bracket, Progress], Outcome], brackets: Sequence[Bracket], progress: Progress
+) -> Generator[Outcome, None, None]:
     """In threads of this process. Closing the generator cancels the rest."""
     shares, stopping = [0.0] * len(brackets), Event()
 
