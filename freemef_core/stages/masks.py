@@ -1,16 +1,21 @@
-"""Where things moved, and where the reference is extreme. Masks are float32 in 0..1, at the frames' full size."""
+"""Masks of what moved, what is extreme and what no frame saw. They are float32 in 0..1, at the frames' full size."""
+
+from collections.abc import Iterable
 
 import cv2
 import numpy as np
 import torch
 
 from ..device.compute import Compute
+from ..files.orientation import upright
+from ..image.result import Result
 from ..models.bundled.exposure import Composite
 from ..models.bundled.model import frame_views
 from .align import Fused
 
 MOTION = 0.02, 0.04  # the differences, in square roots of level, over which the motion mask rises
 BRIGHT, DARK = (0.8, 1.0), (0.012, 0.004)  # the levels over which the extreme mask rises
+_GLANCE = 32, 32  # the size at which two pictures are compared to tell which way up one is
 _CPU = Compute(torch.device("cpu"))
 
 
@@ -32,6 +37,32 @@ def extreme_mask(fused: Fused) -> np.ndarray:
     stack = fused.stack
     level = frame_views(stack, stack.reference, fused.alignments[stack.reference], _CPU).camera.level[0, 0].numpy()
     return _full_size(fused, np.maximum(_between(level, *BRIGHT), _between(level, *DARK)))
+
+
+def guessed_mask(result: Result) -> np.ndarray:
+    """Where no frame saw the scene: each one is clipped there, or was not used, or holds no data."""
+    small = np.zeros((1, 1), np.float32) if result.guessed is None else result.guessed.clip(0, 1)
+    guessed = cv2.resize(small, result.size[::-1], interpolation=cv2.INTER_LINEAR)
+    return guessed if result.valid is None else np.maximum(guessed, result.valid == 0)
+
+
+def turned_to_fit(mask: np.ndarray, ground: np.ndarray, scene: np.ndarray, orientations: Iterable[int]) -> np.ndarray:
+    """Turn a mask that may have been painted in an editor that ignores EXIF orientation.
+
+    `ground` is the RGBA picture that it was painted on, and `scene` is an upright RGB picture at any exposure. The
+    mask gets whichever of these orientations, or none, makes the two most alike by Spearman's correlation.
+    """
+    target = cv2.resize(scene, _GLANCE, interpolation=cv2.INTER_AREA).mean(2)
+
+    def fit(orientation: int) -> tuple[bool, float]:
+        turned = upright(ground, orientation)
+        glance = cv2.resize(turned, _GLANCE, interpolation=cv2.INTER_AREA)
+        seen = glance[..., 3] == glance[..., 3].max()  # what is under the paint may have been blacked out
+        own, other = (np.searchsorted(np.sort(v), v) for v in (glance[..., :3].mean(2)[seen], target[seen]))
+        has_shape = np.sign(turned.shape[0] - turned.shape[1]) == np.sign(scene.shape[0] - scene.shape[1])
+        return bool(has_shape), float(np.corrcoef(own, other)[0, 1]) if own.any() and other.any() else 0
+
+    return upright(mask, max(sorted({1, *orientations}), key=fit))
 
 
 def _between(x: np.ndarray, start: float, end: float) -> np.ndarray:
