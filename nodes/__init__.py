@@ -9,7 +9,9 @@ from .align_rssm import AlignRSSM
 from .folders import register_model_folder
 from .fuse_folder import FuseFolder
 from .guided_restore import GuidedRestore
+from .live import register_routes
 from .load_exposure_stack import LoadExposureStack
+from .put_edit_back import PutEditBack
 from .save_picture import SavePicture
 from .stack_from_images import StackFromImages
 from .tone_map import ToneMap
@@ -18,6 +20,16 @@ from .tone_map import ToneMap
 class Extension(ComfyExtension):
     async def on_load(self) -> None:
         register_model_folder()
+        register_routes()
 
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
-        return [LoadExposureStack, StackFromImages, AlignRSSM, GuidedRestore, ToneMap, SavePicture, FuseFolder]
+        return [
+            LoadExposureStack,
+            StackFromImages,
+            AlignRSSM,
+            GuidedRestore,
+            ToneMap,
+            PutEditBack,
+            SavePicture,
+            FuseFolder,
+        ]

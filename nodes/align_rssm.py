@@ -7,10 +7,12 @@ from comfy_api.latest import io
 import freemef_core
 from freemef_core.base.options import ALIGN, Settings
 
-from . import folders, host, sockets
-from .widgets import Widgets
+from . import folders, host, messages, sockets
+from .widgets import DEVICE, Widgets
 
-WIDGETS = Widgets(Settings.widgets(ALIGN), required=("model", "align", "precision"))
+WIDGETS = Widgets(
+    [*Settings.widgets(ALIGN), DEVICE], required=("model", "align", "precision"), optional_first=["device"]
+)
 
 
 class AlignRSSM(io.ComfyNode):
@@ -20,6 +22,7 @@ class AlignRSSM(io.ComfyNode):
             node_id="FreeMEF_AlignRSSM",
             display_name="Align + RSSM",
             category=sockets.CATEGORY,
+            search_aliases=["hdr", "bracket", "align exposures", "deghost", "merge exposures"],
             has_intermediate_output=True,
             description="Aligns every frame to the reference, and fuses them one by one into the network's state.",
             inputs=[
@@ -35,13 +38,14 @@ class AlignRSSM(io.ComfyNode):
         return folders.model_fingerprint(model)
 
     @classmethod
+    @messages.in_node_terms()
     def execute(cls, stack: "freemef_core.ExposureStack", **inputs: Any) -> io.NodeOutput:
         from freemef_core.previews import alignment_overlay
 
         options = WIDGETS.values(inputs)
-        patcher = host.managed_model(options.pop("model"))
-        host.make_ready(patcher, stack.size)
-        fused = freemef_core.align_rssm(
-            stack, patcher.model, **options, device=host.device(), progress=host.progress_bar()
-        )
-        return io.NodeOutput((fused, patcher), ui=host.preview(alignment_overlay(fused.stack, fused.alignments)))
+        patcher, on = host.managed_model(options.pop("model")), host.device(options.pop("device"))
+        host.make_ready(patcher, stack, on)
+        fused = freemef_core.align_rssm(stack, patcher.model, **options, device=on, progress=host.progress_bar())
+        panel = messages.panel(notices=[notice for notice in fused.stack.notices if notice not in stack.notices])
+        shown = host.preview(alignment_overlay(fused.stack, fused.alignments)).as_dict() | panel
+        return io.NodeOutput((fused, patcher), ui=shown)

@@ -1,6 +1,7 @@
 """ComfyUI's folders. No path that a widget names may leave them."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import folder_paths
@@ -11,10 +12,14 @@ from freemef_core.base.options import BUNDLED
 
 MODEL_FOLDER = "freemef"
 SAMPLE = "(sample bracket)"
+LISTED = "(the files above)"  # what Load Exposure Stack shows as its folder while it has a list of files
 
 
 def register_model_folder() -> None:
-    folder_paths.add_model_folder_path(MODEL_FOLDER, str(Path(folder_paths.models_dir) / MODEL_FOLDER))
+    folder = Path(folder_paths.models_dir, MODEL_FOLDER)
+    with suppress(OSError):  # the bundled model works without it, as where the models are read-only
+        folder.mkdir(parents=True, exist_ok=True)
+    folder_paths.add_model_folder_path(MODEL_FOLDER, str(folder))
 
 
 def model_names() -> list[str]:
@@ -43,14 +48,22 @@ def input_folders() -> list[str]:
 
 def in_input(name: str | Path) -> Path:
     """A file or folder in the input folder, or the sample's folder. Names may end in [output] or [temp]."""
-    if name == SAMPLE:
-        return freemef_core.sample_paths()[0].parent
+    if Path(name).parts[:1] == (SAMPLE,):
+        return _contained(freemef_core.sample_paths()[0].parent, Path(name).relative_to(SAMPLE))
     relative, base = folder_paths.annotated_filepath(str(name))
     return _contained(Path(base or folder_paths.get_input_directory()), relative)
 
 
 def in_output(name: str | Path) -> Path:
     return _contained(Path(folder_paths.get_output_directory()), name)
+
+
+def address(path: Path) -> dict[str, str] | None:
+    """How the host's /view names a file. None if it is in none of the host's folders, as the sample is."""
+    for kind in ("input", "output", "temp"):
+        if path.is_relative_to(root := folder_paths.get_directory_by_type(kind)):
+            return {"filename": path.name, "subfolder": "/".join(path.parent.relative_to(root).parts), "type": kind}
+    return None
 
 
 def fingerprint(paths: Iterable[Path]) -> str:

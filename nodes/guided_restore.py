@@ -2,16 +2,19 @@
 
 from typing import Any
 
+import cv2
+import numpy as np
 import torch
 from comfy_api.latest import io
 
 import freemef_core
 from freemef_core.base.options import RESTORE, Settings
 
-from . import host, sockets
+from . import folders, host, messages, painting, sockets
 from .widgets import Widgets
 
-WIDGETS = Widgets(Settings.widgets(RESTORE), required=("deghost", "mask_frame"))
+WIDGETS = Widgets(Settings.widgets(RESTORE), required=("deghost", "mask_frame"), optional_first=("denoise", "image"))
+PREVIEW_SIDE = 1024  # about the size at which the merge uses a mask
 
 
 class GuidedRestore(io.ComfyNode):
@@ -21,32 +24,64 @@ class GuidedRestore(io.ComfyNode):
             node_id="FreeMEF_GuidedRestore",
             display_name="Guided Restore",
             category=sockets.CATEGORY,
+            search_aliases=["hdr", "bracket", "deghost", "merge exposures", "exposure fusion", "denoise"],
             has_intermediate_output=True,
             description="Merges the frames at full size into linear light, free of ghosts.",
             inputs=[
                 sockets.Fused.Input("fused", tooltip="From Align + RSSM."),
                 *WIDGETS.required(),
                 io.Mask.Input("mask", optional=True, tooltip="Paint over an area to take it from one frame alone."),
-                *WIDGETS.optional(),
+                *WIDGETS.optional(
+                    # The host's mask editor writes its file's name into a widget of this name.
+                    image=io.String.Input(
+                        "image",
+                        display_name="painted mask",
+                        default="",
+                        optional=True,
+                        tooltip="Open in MaskEditor, on this node's preview, fills this in. Empty it to start again.",
+                    )
+                ),
             ],
             outputs=[
                 sockets.Result.Output("result", tooltip="For Tone Map."),
                 io.Image.Output("linear", tooltip="Linear Rec.709, with 1 at the reference's white. Not clamped."),
                 io.Mask.Output("motion", tooltip="Where something moved between the frames."),
                 io.Mask.Output("extreme", tooltip="Where the reference is clipped or nearly black."),
+                io.Mask.Output("guessed", tooltip="What no frame saw, such as the sun's surroundings: for inpainting."),
             ],
+            hidden=[io.Hidden.prompt, io.Hidden.unique_id],
         )
 
     @classmethod
-    def execute(cls, fused: tuple[Any, Any], mask: torch.Tensor | None = None, **inputs: Any) -> io.NodeOutput:
-        from freemef_core.previews import frame_map_picture
-        from freemef_core.stages.masks import extreme_mask, motion_mask
+    def fingerprint_inputs(cls, image: str | None = None, **_: Any) -> str:
+        return folders.fingerprint([folders.in_input(image)]) if image else ""
+
+    @classmethod
+    @messages.in_node_terms()
+    def execute(
+        cls, fused: tuple[Any, Any], mask: torch.Tensor | None = None, image: str = "", **inputs: Any
+    ) -> io.NodeOutput:
+        from freemef_core.previews import frame_colours, painting_ground
+        from freemef_core.stages.masks import extreme_mask, guessed_mask, motion_mask
 
         state, patcher = fused
-        host.make_ready(patcher, state.stack.size)
-        painted = host.painted(mask)
+        stack = state.stack
+        host.make_ready(patcher, stack, state.compute.device)
+        linked = painting.linked_mask(mask, "mask", cls.hidden, stack.previews[stack.reference], stack.sources)
+        painted = _union(linked, painting.painted_on_node(image))
         options = WIDGETS.values(inputs) | ({"mask_frame": None} if painted is None else {"mask": painted})
         result = freemef_core.guided_restore(state, **options, progress=host.progress_bar())
-        pictures = map(host.as_batch, (result.linear, motion_mask(state), extreme_mask(state)))
-        shown = None if result.frame_map is None else host.preview(frame_map_picture(result))
-        return io.NodeOutput([result], *pictures, ui=shown)
+        outputs = map(host.as_batch, (result.linear, motion_mask(state), extreme_mask(state), guessed_mask(result)))
+        picture = freemef_core.tone_map(result.shrunk(PREVIEW_SIDE), dtype="uint8", device="cpu")
+        colours = [] if result.frame_map is None else frame_colours(result).tolist()
+        legend = [{"name": frame.name, "colour": colour} for frame, colour in zip(stack.frames, colours, strict=False)]
+        notices = [notice for notice in result.notices if notice not in stack.notices]
+        panel = messages.panel(legend=legend, notices=notices, reference=stack.frames[stack.reference].name)
+        shown = host.preview(painting_ground(result, picture, painted)).as_dict() | panel
+        return io.NodeOutput([result], *outputs, ui=shown)
+
+
+def _union(linked: np.ndarray | None, painted: np.ndarray | None) -> np.ndarray | None:
+    if linked is None or painted is None:
+        return painted if linked is None else linked
+    return np.maximum(linked, cv2.resize(painted, linked.shape[::-1]))

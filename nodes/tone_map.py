@@ -9,7 +9,7 @@ from comfy_api.latest import io
 import freemef_core
 from freemef_core.base.look import Look
 
-from . import host, sockets
+from . import host, live, messages, painting, sockets
 from .widgets import REQUIRED_LOOK, Widgets
 
 WIDGETS = Widgets(Look.widgets(), required=REQUIRED_LOOK)
@@ -22,6 +22,8 @@ class ToneMap(io.ComfyNode):
             node_id="FreeMEF_ToneMap",
             display_name="Tone Map",
             category=sockets.CATEGORY,
+            search_aliases=["hdr", "tonemap", "look", "grade"],
+            has_intermediate_output=True,
             description="Turns linear light into a finished sRGB picture.",
             inputs=[
                 io.MultiType.Input(
@@ -35,15 +37,20 @@ class ToneMap(io.ComfyNode):
                 io.Image.Output("image", tooltip="The finished picture, in sRGB."),
                 sockets.Result.Output("result", tooltip="The result with this look, for Save Picture."),
             ],
+            hidden=[io.Hidden.prompt, io.Hidden.unique_id],
         )
 
     @classmethod
+    @messages.in_node_terms()
     def execute(
         cls, result: "list[freemef_core.Result] | torch.Tensor", area_mask: torch.Tensor | None = None, **inputs: Any
     ) -> io.NodeOutput:
         results = (
             result if isinstance(result, list) else list(map(freemef_core.Result.of_light, host.as_arrays(result)))
         )
-        chosen, progress = Look(**WIDGETS.values(inputs), area_mask=host.painted(area_mask)), host.progress_bar()
+        area = painting.linked_mask(area_mask, "area_mask", cls.hidden, results[0].miniature, results[0].sources)
+        chosen, progress = Look(**WIDGETS.values(inputs), area_mask=area), host.progress_bar()
         pictures = [freemef_core.tone_map(each, chosen, device=host.device(), progress=progress) for each in results]
-        return io.NodeOutput(host.as_batch(*pictures), [replace(each, look=each.resolve(chosen)) for each in results])
+        looked = [replace(each, look=each.resolve(chosen)) for each in results]
+        panel = messages.panel(preview=live.remember(results[0], inputs, area))
+        return io.NodeOutput(host.as_batch(*pictures), looked, ui=panel)

@@ -9,11 +9,13 @@ from typing import Any
 
 from comfy_api.latest import io
 
+from freemef_core.base.options import Settings
 from freemef_core.base.rows import Option, from_widgets
 
 from . import folders
 
 REQUIRED_LOOK = "look", "exposure", "highlights", "shadows", "contrast", "saturation", "temperature", "tint"
+DEVICE = next(option for option in Settings.options() if option.name == "device")  # only the nodes have it as a widget
 
 
 class Widgets:
@@ -27,8 +29,9 @@ class Widgets:
     def required(self) -> list[Any]:
         return [widget(self._options[name]) for name in self._required]
 
-    def optional(self) -> list[Any]:
-        return [widget(self._options[name], optional=True) for name in self._optional]
+    def optional(self, **own: Any) -> list[Any]:
+        """`own` are the node's inputs that are not rows. `optional_first` gives them their places."""
+        return [own.get(name) or widget(self._options[name], optional=True) for name in self._optional]
 
     def values(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """Keywords for the core, from the inputs that the host passed."""

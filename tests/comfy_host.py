@@ -8,6 +8,8 @@ from shutil import copytree, ignore_patterns
 import httpx
 from servers import ROOT, serving, wait_for
 
+LOAD, ALIGN, RESTORE, TONE, SAVE = "12345"  # the ids of the nodes in the templates
+
 
 class Host:
     def __init__(self, address, folder):
@@ -60,19 +62,38 @@ class Run:
         assert self.error is None, self.error
         return [Path(self.host.folder, f["type"], f["subfolder"], f["filename"]) for f in self.outputs[node][kind]]
 
+    def panel(self, node):
+        assert self.error is None, self.error
+        return json.loads(self.outputs[node]["freemef"][0])
+
 
 @contextmanager
 def started(comfyui, folder):
     """A bare host, with a plain copy of the pack in its custom nodes."""
     unwanted = ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "runs", "tests")
     copytree(ROOT, folder / "custom_nodes" / "ComfyUI-FreeMEF", ignore=unwanted)
-    (folder / "models" / "freemef").mkdir(parents=True)
     options = "--cpu --listen 127.0.0.1 --disable-api-nodes --disable-auto-launch --database-url sqlite:///:memory:"
     with serving([Path(comfyui, "main.py"), *options.split(), "--base-directory", folder, "--port"], folder) as (
         address,
         _,
     ):
         yield Host(address, folder)
+
+
+def basic(**changes):
+    """The basic workflow's API twin, saving PNG, with any of its inputs changed."""
+    prompt = workflow("Fuse a bracket", api=True)
+    for name, value in {"format": "PNG", **changes}.items():
+        next(node for node in prompt.values() if name in node["inputs"])["inputs"][name] = value
+    return prompt
+
+
+def node(kind, **inputs):
+    return {"class_type": kind, "inputs": inputs}
+
+
+def prompt_in(editor):
+    return json.loads(editor.evaluate("async () => JSON.stringify((await app.graphToPrompt()).output)"))
 
 
 def workflow(name, api=False):

@@ -3,13 +3,10 @@
 import base64
 import copy
 import json
-import os
-import shutil
 
-import comfy_host
 import numpy as np
 import pytest
-from comfy_host import workflow
+from comfy_host import ALIGN, LOAD, RESTORE, SAVE, TONE, basic, node, prompt_in, workflow
 from PIL import Image
 from scenes import Studio, expose, landscape, read, with_box, write_raw
 from servers import ROOT, wait_for
@@ -17,45 +14,9 @@ from servers import ROOT, wait_for
 from freemef_core import Look, fuse, fuse_linear, sample_paths, tone_map
 from freemef_core.files.exr import read_exr
 
-pytestmark = pytest.mark.skipif("COMFYUI_DIR" not in os.environ, reason="COMFYUI_DIR is not set")
-
 TEMPLATES = sorted(path.stem for path in (ROOT / "workflows").glob("*.json"))
 # Each holds a released workflow in both forms. They are never edited.
 RELEASED = sorted((ROOT / "tests" / "nodes" / "released").glob("*/*.json"))
-LOAD, ALIGN, RESTORE, TONE, SAVE = "12345"
-
-
-@pytest.fixture(scope="module")
-def host(tmp_path_factory, authors_checkpoint):
-    with comfy_host.started(os.environ["COMFYUI_DIR"], tmp_path_factory.mktemp("host")) as started:
-        shutil.copy(authors_checkpoint, started.folder / "models" / "freemef")
-        yield started
-
-
-@pytest.fixture(scope="module")
-def editor(host, browser):
-    return host.open_editor(browser)
-
-
-@pytest.fixture
-def inputs(host):
-    return Studio(host.folder / "input")
-
-
-def basic(**changes):
-    """The basic workflow's API twin, saving PNG, with any of its inputs changed."""
-    prompt = workflow("Fuse a bracket", api=True)
-    for name, value in {"format": "PNG", **changes}.items():
-        next(node for node in prompt.values() if name in node["inputs"])["inputs"][name] = value
-    return prompt
-
-
-def node(kind, **inputs):
-    return {"class_type": kind, "inputs": inputs}
-
-
-def prompt_in(editor):
-    return json.loads(editor.evaluate("async () => JSON.stringify((await app.graphToPrompt()).output)"))
 
 
 def test_every_input_has_a_tooltip_and_every_node_a_help_page(host):
@@ -149,7 +110,7 @@ def test_raw_files_upload_in_one_dialog(host, editor, tmp_path):
     wait_for(lambda: prompt_in(editor)[LOAD]["inputs"]["files"])
     run = host.run_in(editor)
     assert np.abs(read(run.files(SAVE)[0]) / 255 - fuse(files)).mean() < 0.015
-    assert read(run.files(LOAD)[0]).shape[1] == 720  # the strip
+    assert sorted(map(round, run.panel(LOAD)["stops"].values())) in ([-4, -2, 0], [-2, 0, 2], [0, 2, 4])
 
 
 def test_only_what_changed_runs_again(host, inputs):
@@ -251,6 +212,8 @@ def test_cancel_stops_a_shoot_and_the_next_run_finishes_it(host, inputs):
     assert "execution_interrupted" in host.outcome(number).events
     finished = {file.stem for file in output.glob("*.jpg")}
     assert len(finished) < 12
+    reported = json.loads((output / "report" / "report.json").read_bytes())["brackets"]
+    assert {each["name"] for each in reported if each["status"] != "cancelled"} == finished
     lines = host.run(prompt).outputs["2"]["text"][0].splitlines()
     assert {line.partition(":")[0] for line in lines if "already done" in line} == finished
     assert len(list(output.glob("*.jpg"))) == 12
