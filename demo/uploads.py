@@ -15,7 +15,7 @@ from freemef_core import FreeMEFError
 from freemef_core.files.header import read_header
 from freemef_core.files.listing import raw_twins
 from freemef_core.shoot.grouping import group
-from freemef_core.shoot.plan import _in_shooting_order
+from freemef_core.shoot.plan import in_shooting_order
 from freemef_core.shoot.several import are_several
 from freemef_core.shoot.shots import look_at
 
@@ -42,7 +42,7 @@ def still_here(names: Iterable[str]) -> list[Path]:
 def joined(files: Sequence[Path], added: Sequence[Path], store: Store) -> tuple[list[Path], list[str]]:
     """Both lists as one, in which no two files share a name, and why any added file is not in it."""
     files, refusals = list(files), []
-    for path in _in_shooting_order(list(added)):
+    for path in in_shooting_order(list(added)):
         try:
             read_header(path)
         except FreeMEFError as error:
