@@ -38,17 +38,17 @@ def _managed(name: str | Path, fingerprint: str) -> Any:
     return comfy.model_patcher.ModelPatcher(network, load_device=device(), offload_device=offload)
 
 
-def make_ready(patcher: Any, stack: Any, on: torch.device | None = None) -> None:
+def make_ready(patcher: Any, stack: "freemef_core.ExposureStack | None", on: torch.device) -> None:
     """Bring a managed network to the host's device, with room for this bracket, or for a typical one if it is None.
 
     If the work is to run `on` another device, the host's models stay where they are.
     """
     from freemef_core.device.memory import frames_memory
 
-    if on is not None and not _is_hosts(on):
+    if not _is_hosts(on):
         return
     size, count, depth = TYPICAL_BRACKET
-    if isinstance(stack, freemef_core.ExposureStack):
+    if stack is not None:
         size, count, depth = stack.size, len(stack.frames), max(frame.pixels.itemsize for frame in stack.frames)
     needed = patcher.model.memory_needed(size[0] * size[1]) + frames_memory(size, count, depth)
     comfy.model_management.load_models_gpu([patcher], memory_required=needed, force_full_load=True)
