@@ -74,7 +74,7 @@ class LoadExposureStack(io.ComfyNode):
 
         (paths, notices), options = listed_frames(files, folder), WIDGETS.values(inputs)
         names, reference = [path.name for path in paths.values()], options["reference"]
-        if reference not in ("auto", "middle", *paths) and names.count(reference) != 1:
+        if reference not in ("auto", "middle", *paths, *map(str, paths.values())) and names.count(reference) != 1:
             choices = ", ".join(path.name if names.count(path.name) == 1 else line for line, path in paths.items())
             raise FreeMEFError(f"There is no frame {reference}. Set reference to auto, middle or one of: {choices}.")
         options["reference"] = paths.get(reference, reference)

@@ -31,12 +31,11 @@ export function bracket(node, panel) {
     const run = lastRun && Object.entries(lastRun.inputs).every(isCurrent) ? lastRun : undefined;
     const add = element("button", { className: "freemef-add", title: "Add frames", onclick: () => choose(true) }, "+");
     const notes = [...faults, ...(run?.notices ?? [])].filter(Boolean);
-    const source = lines().length ? "the list of files" : folder.value;
     panel.show(
       [
         ...notes.map(notice),
         element("div", { className: "freemef-frames" }, ...frames.map((frame) => tile(frame, run)), add),
-        frames.length && element("p", {}, `From ${source}. Click a frame to make it the reference.`),
+        frames.length && element("p", {}, "Click a frame to make it the reference."),
       ],
       HEIGHT,
       true,

@@ -44,6 +44,7 @@ async function send(file, subfolder) {
   const body = new FormData();
   body.append("image", file);
   body.append("subfolder", subfolder);
+  body.append("overwrite", "true"); // or the host might choose another name than the one that the node lists
   const response = await api.fetchApi("/upload/image", { method: "POST", body });
   if (!response.ok) throw new Error(`${response.statusText}. Copy it into ComfyUI's input folder.`);
 }

@@ -70,6 +70,7 @@ def loader(editor):
 def test_dropped_files_become_the_bracket_and_thumbnails_edit_it(host, either_editor, studio):
     editor, files = either_editor, studio.shoot(landscape(48, 64), prefix="é夕 <b>", suffix=".jpg")
     open_template(editor, format="PNG")
+    wait_for_frames(editor, ["dark.jpg", "middle.jpg", "bright.jpg"])
     drop(editor, "textarea", files[:2])
     wait_for_frames(editor, [file.name for file in files[:2]])
     with editor.expect_file_chooser() as dialog:
