@@ -63,6 +63,7 @@ export class Panel {
     this.widget = node.addDOMWidget("freemef", "freemef", this.root, {
       serialize: false,
       hideInPanel: true,
+      hideOnZoom: false,
       getMinHeight: height,
       getMaxHeight: () => (this.room.grows ? undefined : height()),
     });
