@@ -158,7 +158,7 @@ def _halved(maps: Tensor) -> Tensor:
 def relative_logits(scores: Sequence[Tensor]) -> list[Tensor]:
     """Logits whose highest is 0, ready for the softmax over frames in the merge."""
     logits = torch.cat(list(scores), 1)
-    return list((logits - logits.amax(1, keepdim=True).detach()).clamp(min=-LOGIT_RANGE).split(1, 1))
+    return list((logits - logits.amax(1, keepdim=True)).clamp(min=-LOGIT_RANGE).split(1, 1))
 
 
 @torch.no_grad()
