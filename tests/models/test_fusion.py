@@ -129,6 +129,13 @@ class TestSteering:
         options = {"mask": studio.save("mask.png", mask), "mask_frame": "frame0.png"}
         assert error(studio.shoot(list(self.VIEWS)), self.VIEWS[0], **options)[50:150, 35:115].mean() < 0.15
 
+    def test_what_a_masked_frame_clips_is_filled_without_bringing_back_the_references_moment(self, studio):
+        wall = with_box(SCENE, 60, 40, (110, 120), 0.6)
+        files = studio.shoot([with_box(wall, left, light=0.02) for left in (80, 80, 10)])
+        filled = linear(files, mask=np.ones((96, 128)), mask_frame="frame2.png")
+        assert filled[65:125, 130:170].mean() == pytest.approx(0.6, rel=0.1)
+        assert filled[65:125, 85:105].min() > 0.2
+
     def test_no_deghosting_blends_every_frame_and_more_keeps_to_the_reference(self, studio):
         files = studio.shoot(list(self.VIEWS))
         own = [fuse_linear(files, reference="middle", deghost=d).frame_map[1, 65:125, 85:105].mean() for d in (0, 1, 2)]

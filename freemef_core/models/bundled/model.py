@@ -22,7 +22,7 @@ from ...image.result import Result
 from ...photometry.calibrate import recalibrated
 from ...photometry.noise import measure_noise
 from ..interface import Controls, Model
-from .exposure import Exposure
+from .exposure import CONSISTENT, Exposure, ramp, strongest
 from .merge import Weighting, merge, merge_order, noise_tables
 from .network import Encoded, Views, WeighingNetwork
 from .restoration import restore_in_place
@@ -128,8 +128,8 @@ def _merged(
         if mask is not None:
             only = chosen.read(rows)
             force = enlarge(mask, scale, rows, width) * (1 if only.valid is None else only.valid)
-            if controls.mask_frame > 0:  # what the frame clips is left to the darker ones
-                force *= 1 - only.clipping()
+            if controls.mask_frame > 0:  # what the frame clips is left to the others, unless they show something darker
+                force *= 1 - only.clipping() * ramp(strongest(light * (only.gain / only.clip)), *CONSISTENT)
             light = torch.lerp(light, only.light / only.gain, force)
             shares *= 1 - force[grid]
             shares[controls.mask_frame] += force[grid]
