@@ -42,8 +42,10 @@ def test_shadows_are_no_noisier_than_the_brightest_frame(studio):
 def test_a_tripod_set_is_not_resampled_and_stays_sharp(studio):
     files = studio.shoot(SCENE)
     assert not any(alignment.camera.any() for alignment in align_rssm(load_exposure_stack(files)).alignments)
-    ours, true = (cv2.Laplacian(np.log(x[:, 90:190, 1]), cv2.CV_32F) for x in (linear(files), SCENE))
-    assert (ours * true).sum() / (true * true).sum() > 0.93
+    for denoise, kept in ((0, 0.98), (1, 0.9)):
+        result = linear(files, denoise=denoise)
+        ours, true = (cv2.Laplacian(np.log(x[:, 90:190, 1]), cv2.CV_32F) for x in (result, SCENE))
+        assert (ours * true).sum() / (true * true).sum() > kept
 
 
 def test_handheld_frames_are_aligned_up_to_the_borders(studio):
