@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from ..base.progress import Progress, silent
-from ..image.frame import ExposureStack
+from ..image.frame import ExposureStack, unit_values
 from .camera import camera_field
 from .flow import residual_flow
 from .warp import covered, positions, sample
@@ -15,7 +15,7 @@ from .warp import covered, positions, sample
 MIN_SIDE = 32  # optical flow needs a few patches each way
 NOISE_FLOOR = 0.004  # of a frame's white
 NEAR_WHITE = 0.95
-BLANK_BELOW, BLANK_ABOVE = 0.001, 0.8  # outside these shares of its clipping level, a frame shows flow too little
+BLANK_BELOW, BLANK_ABOVE = 0.06, 0.8  # below this value and above this level, a frame shows flow too little
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,8 @@ def align_bracket(stack: ExposureStack, progress: Progress = silent) -> list[Ali
 
     reference = radiance(stack.reference)
     level = (reference / stack.frames[stack.reference].clip[:, None, None]).max(0)
-    blanks = {-1: level > BLANK_ABOVE, 1: cv2.blur(level, (3, 3)) < BLANK_BELOW}
+    value = cv2.blur(unit_values(stack.previews[stack.reference][..., 1]), (5, 5))
+    blanks = {-1: level > BLANK_ABOVE, 1: value < BLANK_BELOW}
     done = 1
     for direction, end in ((-1, -1), (1, len(whites))):
         anchor = reference

@@ -11,7 +11,7 @@ from .matches import Matches
 NOISE = 0.012  # a drift below this, in log light, is as likely to be an error of measurement
 SHADOWS = 0.25  # below this value, cameras crush, tint and desaturate
 SHADOW_KERNEL = 0.006, 0.15  # its width in values at black, and how that grows with the value
-MAX_VEIL, MAX_SHADOW_ERROR = 0.003, 0.5  # in light and in log light; shadows that differ by more have moved
+MAX_VEIL, MAX_SHADOW_ERROR = 0.01, 0.45  # in light and in log light; shadows that differ by more have moved
 MAX_DRIFT = 0.7  # in log light: a stop, which is more than any white balance moves
 MAX_BEND = 0.3  # a match further than this from its channel's median is something that moved
 PRIOR_WEIGHT = 0.02**-2  # no drift counts as much as one match with an error of 2 %

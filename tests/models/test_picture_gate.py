@@ -227,6 +227,15 @@ def test_clouds_that_move_between_two_dark_frames_leave_no_flat_patches():
     assert (result.guessed[:90] > 0.5).mean() < 0.005
 
 
+def test_shadows_whose_colour_the_reference_crushed_come_from_the_brighter_frame():
+    scene = room(-5, 0)[: SIZE[0], : SIZE[1]].copy()
+    scene[20:140, 20:70] = 0.007, 0.004, 0.0035
+    frames = [PLAIN.record(rng(), scene * np.float32(2**stop)) for stop in (0, 4)]
+    frames[0][20:140, 20:70, 1:] = 0
+    light = guided_restore(align_rssm(stack_images(frames, reference=0, ev=[0, 4]), bundled())).linear[30:130, 30:60]
+    assert np.percentile(light[..., 2] / light[..., 0], 5) > 0.4
+
+
 def test_a_clipped_view_is_not_bent_around_someone_who_moves(monkeypatch):
     """PSNR cannot see this, since a stretched view is nearer to the truth than a blank one."""
     assert bent_share("someone before a clipped view") < 0.01

@@ -29,8 +29,9 @@ SHADOW_BIAS = 2.8  # logits by which the reference's second logit starts below i
 LOGIT_SCALE = 4  # logits per unit of the head's output, which makes them quick to learn
 USUAL_PENALTY, PENALTY_RANGE = 300, 5  # the untrained ghost penalty, and how far its log can move either way
 FLOW_DEAD_ZONE = 0.1  # a faint preference for one warp counts as that warp alone, which keeps still scenes sharp
-RELIEF_LOGIT = -1  # the least logit of a darker frame that holds what a clipped one lost
+RELIEF_LOGIT = -1  # the least logit of a frame that holds what a clipped or crushed one lost
 RELIEF_LEVELS, RELIEF_ERRORS = (0.75, 0.9), (0.14, 0.07)  # over these, a frame comes to be needed, and to agree
+CRUSHED_LEVELS, CRUSHED_ERRORS = (0.007, 0.004), (0.07, 0.05)  # the same in shadows, for the weakest channel
 LOG_HIGHLIGHT_GAINS = -0.5, 4
 
 
@@ -123,6 +124,10 @@ class WeighingNetwork(nn.Module):
         floors = (RELIEF_LOGIT - LOGIT_RANGE * (1 - relief) for relief in encoded.relief)
         logits[1:] = map(torch.maximum, logits[1:], floors)
         penalties = [USUAL_PENALTY * _bounded(2 * scores[:, PENALTY], PENALTY_RANGE).exp() for scores in others]
+        # A crushed reference's own noise would count against a brighter frame pixel by pixel, and stay as specks.
+        penalties = [
+            x * (1 - relief * encoded.shadow.exp()) for x, relief in zip(penalties, encoded.relief, strict=True)
+        ]
         shares = [_flow_share(x[:, FLOW], length) for x, length in zip(others, encoded.flow_length, strict=True)]
         # Untrained, the guess is believed in the holes and nowhere else. The tint may recolour only what has a colour.
         belief, tint = (2 * own[:, BELIEF] + 3 * (holes - 0.5)).sigmoid(), own[:, TINT]
@@ -166,13 +171,16 @@ def _relief(frame: Exposure, composite: Composite) -> Tensor:
     """1 where the composite clips and this darker frame agrees with all that it still shows, at half size.
 
     The network may not pass over such a frame. A smooth sky would get a band of false colour where one channel clips.
+    Likewise for a brighter frame, where the camera has crushed one of the reference's channels to black.
     """
     limit = frame.clip * (NEARLY_CLIPPED[0] * _halved(composite.ceiling.expand_as(composite.level)))
     own, theirs = (
         _halved(x).minimum(limit).div_(limit).sqrt_() for x in (frame.light / frame.gain, composite.radiance)
     )
     needed = ramp(_halved(composite.level / composite.ceiling), *RELIEF_LEVELS) * (frame.gain < 1)
-    return needed * ramp(strongest((own - theirs).abs_()), *RELIEF_ERRORS)
+    error = strongest((own - theirs).abs_())
+    crushed = ramp(-strongest(-theirs.square()), *CRUSHED_LEVELS) * (frame.gain > 1)
+    return needed * ramp(error, *RELIEF_ERRORS) + crushed * ramp(error, *CRUSHED_ERRORS)
 
 
 def _bounded(x: Tensor, limit: float) -> Tensor:
