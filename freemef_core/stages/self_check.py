@@ -25,7 +25,7 @@ SHIFT = 1.25, -0.5  # of the supports, in pixels; older OpenCV samples exactly o
 SCENE_STOPS = -7, 2  # about the reference's white, so that it has both noisy and clipped areas
 NOISE, SQUARE = 0.002, 0.05  # as shares of white
 # In 8-bit codes. A sound GPU differs from the CPU only by rounding, and a faulty one by something that can be seen.
-MAX_MEAN_DIFFERENCE, MAX_DIFFERENCE = 0.25, 8
+MAX_MEAN_DIFFERENCE, MAX_DIFFERENCE = 0.25, 5
 
 _passed: set[torch.device] = set()
 _LOCK = Lock()

@@ -42,6 +42,8 @@ class Visitor:
         self.page.get_by_role("tab", name=tab, exact=True).click()
         if folded:
             self.page.get_by_text(folded).click()
+        # Gradio makes a tab's controls when it opens, and takes a value that comes in the same instant for their first.
+        self.page.evaluate("async () => { for (let i = 0; i < 20; i++) await new Promise(requestAnimationFrame); }")
 
     def box(self, label):
         return self.page.get_by_label(f"number input for {label}", exact=True)
