@@ -27,7 +27,7 @@ class AlignedFrame:
         if self.field is None:
             return self.pixels.cut(rows), None if self.valid is None else self.valid.cut(rows)
         height, width = self.size
-        x, y = enlarge(self.field, self.scale, rows, width)[0]
+        x, y = enlarge(self.field, self.scale, rows, slice(0, width))[0]
         x += torch.arange(width, dtype=x.dtype, device=x.device)
         y += torch.arange(rows.start, rows.stop, dtype=y.dtype, device=y.device)[:, None]
         inside = x.clamp(-0.5, width - 0.5).eq_(x).mul_(y.clamp(-0.5, height - 0.5).eq_(y))[None, None]

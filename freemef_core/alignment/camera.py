@@ -1,25 +1,23 @@
 """The camera's own motion between two pictures: a homography, plus smooth parallax and lens distortion.
 
 Corners (Shi and Tomasi) are tracked by pyramidal Lucas-Kanade, and the homography is fitted by RANSAC.
+`direct.py` adds the rest.
 """
 
 import cv2
 import numpy as np
 
+from .direct import refined
 from .warp import positions, sample
 
 MIN_POINTS = 12
-CELLS = 6  # bumps of the smooth field along the longer side
 NODE_STEP = 8  # the field is computed on a grid this many pixels apart
 MAX_CORNERS, CORNERS_ACROSS = 1000, 55  # in all, and along the longer side
 CORNER_QUALITY = 0.0005  # of the best corner's; faint ones count, so that a plain wall outvotes a patterned coat
 MIN_AGREEING = 0.3  # of the corners; with fewer, tracking has probably lost the camera
-TRIPOD_RATIO, TRIPOD_MOTION = 1.3, 0.01  # motion within this many times the fit's error, plus this many pixels, is none
 MAX_TRACKING_ERROR = 2.5  # times the median's
 TRACK_TOLERANCE, MATCH_TOLERANCE = 1.5, 4.0  # RANSAC's, in pixels, for tracked corners and for matched features
 MAX_DISTORTION = 0.25  # the zoom or perspective that a hand can cause between two frames
-BUMP_TOLERANCES = 2.0, 1.0, 0.6, 0.4, 0.3  # in pixels, for each round of the robust fit
-BUMP_RIDGE = 0.07  # holds the smooth field at the homography where there are no corners
 
 
 def camera_field(target: np.ndarray, moving: np.ndarray, start: np.ndarray) -> np.ndarray:
@@ -34,22 +32,11 @@ def camera_field(target: np.ndarray, moving: np.ndarray, start: np.ndarray) -> n
     if corners is None or len(corners) < MIN_POINTS:
         return start
     points = corners[:, 0]
-    source, found = _track(target, moving, points, start, levels=4)
-    homography, agreeing = _homography(source, found)
+    homography, agreeing = _homography(*_track(target, moving, points, start, levels=4))
     if agreeing < MIN_AGREEING * len(points) and (leap := match_features(target, moving)) is not None:
         retry = _homography(*_track(target, moving, points, _field(leap, target.shape), levels=2))
         homography, agreeing = max((homography, agreeing), retry, key=lambda fit: fit[1])
-    if homography is None:
-        return start
-
-    # Tracking is exact only for small shifts with no rotation, so track again from the first answer.
-    source, found = _track(target, moving, points, _field(homography, target.shape), levels=1)
-    if len(source) < MIN_POINTS:
-        return start
-    bumps, miss = _smooth_rest(source, found - _project(homography, source), target.shape)
-    if np.median(np.linalg.norm(found - source, axis=1)) < TRIPOD_RATIO * np.median(miss) + TRIPOD_MOTION:
-        return np.zeros_like(start)  # a tripod: resampling would only cost sharpness
-    return _field(homography, target.shape, bumps)
+    return refined(target, moving, start if homography is None else _field(homography, target.shape))
 
 
 def _track(
@@ -93,33 +80,9 @@ def match_features(target: np.ndarray, moving: np.ndarray) -> np.ndarray | None:
     return _homography(source, np.array([there[pair.trainIdx].pt for pair in pairs]), tolerance=MATCH_TOLERANCE)[0]
 
 
-def _smooth_rest(points: np.ndarray, rest: np.ndarray, size: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """Fit bumps to what the homography left, ignoring points that move on their own. Also gives each point's miss."""
-    across, down = _bumps(points[:, 0], size[1], size), _bumps(points[:, 1], size[0], size)
-    basis = (down[:, :, None] * across[:, None, :]).reshape(len(points), -1)
-    miss = np.linalg.norm(rest, axis=1)
-    for tolerance in BUMP_TOLERANCES:
-        weighted = basis.T / (1 + (miss / tolerance) ** 2) ** 2
-        heights = np.linalg.solve(weighted @ basis + BUMP_RIDGE * np.eye(basis.shape[1]), weighted @ rest)
-        miss = np.linalg.norm(rest - basis @ heights, axis=1)
-    return heights.reshape(down.shape[1], across.shape[1], 2), miss
-
-
-def _bumps(coordinates: np.ndarray, side: int, size: tuple[int, ...]) -> np.ndarray:
-    cell = max(size) / CELLS
-    centres = np.linspace(0, side, round(side / cell) + 1)
-    return np.exp(-0.5 * ((coordinates[:, None] - centres) / cell) ** 2)
-
-
-def _project(homography: np.ndarray, points: np.ndarray) -> np.ndarray:
-    return cv2.perspectiveTransform(points.reshape(1, -1, 2), homography).reshape(points.shape)
-
-
-def _field(homography: np.ndarray, size: tuple[int, ...], bumps: np.ndarray | None = None) -> np.ndarray:
+def _field(homography: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     y, x = ((np.arange(-1, side // NODE_STEP + 2) + 0.5) * NODE_STEP - 0.5 for side in size)
     nodes = np.dstack(np.meshgrid(x, y))
-    field = _project(homography, nodes) - nodes
-    if bumps is not None:
-        field += np.einsum("yi,ijc,xj->yxc", _bumps(y, size[0], size), bumps, _bumps(x, size[1], size), optimize=True)
-    field = cv2.resize(field.astype(np.float32), None, fx=NODE_STEP, fy=NODE_STEP, interpolation=cv2.INTER_LINEAR)
+    field = (cv2.perspectiveTransform(nodes, homography) - nodes).astype(np.float32)
+    field = cv2.resize(field, None, fx=NODE_STEP, fy=NODE_STEP, interpolation=cv2.INTER_LINEAR)
     return np.ascontiguousarray(field[NODE_STEP : NODE_STEP + size[0], NODE_STEP : NODE_STEP + size[1]])

@@ -1,41 +1,29 @@
-"""Raise small maps to full size, one band of rows at a time."""
+"""Raise small maps to full size, one piece at a time."""
 
-from functools import lru_cache
-
-import numpy as np
 import torch
 from torch import Tensor
 
 
-def enlarge(maps: Tensor, factor: int, rows: slice, width: int) -> Tensor:
-    """Some rows of (b, c, h, w) maps after bilinear enlargement by `factor`, with the edges repeated.
+def enlarge(maps: Tensor, factor: int, rows: slice, columns: slice) -> Tensor:
+    """Some rows and columns of (b, c, h, w) maps after bilinear enlargement by `factor`, with the edges repeated.
 
-    Both directions are matrix products, which on a CPU is twice as fast as `interpolate`.
+    Each direction is one blend of whole rows, which on a CPU is several times faster than `interpolate`.
     """
-    if rows.start == rows.stop:
-        return maps.new_zeros(*maps.shape[:2], 0, width)
-    first, down = _row_weights(rows.start, rows.stop, factor, maps.shape[2])
-    needed = maps[:, :, first : first + down.shape[1]]
-    padded = torch.cat([needed[..., :1], needed, needed[..., -1:], needed[..., -1:]], 3)
-    wide = (padded.unfold(3, 3, 1) @ _on(maps, _column_weights(factor))).flatten(3)
-    return _on(maps, down) @ wide[..., :width]
+    down, across = (
+        _sources(part, factor, side, maps) for part, side in zip((rows, columns), maps.shape[2:], strict=True)
+    )
+    needed = maps.index_select(2, down).transpose(2, 3).index_select(2, across)
+    return _between_rows(_between_rows(needed, factor, columns).transpose(2, 3).contiguous(), factor, rows)
 
 
-def _on(like: Tensor, weights: np.ndarray) -> Tensor:
-    """A copy in PyTorch's own memory: the rounding of a matrix product depends on how its operands are aligned."""
-    return torch.from_numpy(weights).to(like.device, copy=True)
+def _sources(part: slice, factor: int, side: int, like: Tensor) -> Tensor:
+    """The small rows between which these large ones lie."""
+    first, last = ((place + (factor + 1) // 2) // factor for place in (part.start, max(part.start, part.stop - 1)))
+    return torch.arange(first - 1, last + 1, device=like.device).clamp_(0, side - 1)
 
 
-@lru_cache(maxsize=32)
-def _row_weights(start: int, stop: int, factor: int, height: int) -> tuple[int, np.ndarray]:
-    y = ((np.arange(start, stop) + 0.5) / factor - 0.5).clip(0, height - 1)
-    return int(y[0]), _tent(y[:, None] - np.arange(int(y[0]), np.ceil(y[-1]) + 1))
-
-
-@lru_cache(maxsize=32)
-def _column_weights(factor: int) -> np.ndarray:
-    return _tent((np.arange(factor) + 0.5) / factor - 0.5 - np.arange(-1, 2)[:, None])
-
-
-def _tent(distance: np.ndarray) -> np.ndarray:
-    return (1 - np.abs(distance)).clip(0).astype(np.float32)
+def _between_rows(maps: Tensor, factor: int, part: slice) -> Tensor:
+    shares = torch.arange(factor, dtype=maps.dtype, device=maps.device).add_((1 - factor % 2) / 2).div_(factor)
+    first = (part.start + (factor + 1) // 2) % factor
+    blended = torch.addcmul(maps[:, :, :-1, None], maps.diff(dim=2)[:, :, :, None], shares[:, None])
+    return blended.flatten(2, 3)[:, :, first : first + part.stop - part.start]

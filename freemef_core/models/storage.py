@@ -21,7 +21,8 @@ from .interface import Model
 from .paper.model import PaperModel
 from .paper.network import from_authors_layout
 
-FORMAT_VERSION = 2  # format 1 has no restorer and no checksum
+FORMAT_VERSION = 3
+ADDED_PARTS = "restorer.", "inpainter."  # by format 2, with the checksum, and by format 3
 FOLDER, FILE = "model", "model.safetensors"  # in a training run's folder
 MAX_ZEROS = 0.05  # of a model's weights; an untrained one has under 2 %
 
@@ -56,10 +57,10 @@ def load_model(name: str | os.PathLike[str] = BUNDLED) -> Model:
 def migrated(tensors: Mapping[str, Tensor], model: torch.nn.Module) -> dict[str, Tensor]:
     """Tensors of any format, for a newly made `model` to load.
 
-    Format 1 gets that model's restorer, which starts as the identity.
+    An older format gets the parts that it lacks from that model, in which they are untrained and change nothing.
     """
-    added = {name: tensor for name, tensor in model.state_dict().items() if name.startswith("restorer.")}
-    return dict(tensors) if added.keys() & tensors.keys() else {**tensors, **added}
+    lacking = tuple(part for part in ADDED_PARTS if not any(name.startswith(part) for name in tensors))
+    return {**tensors, **{name: x for name, x in model.state_dict().items() if name.startswith(lacking)}}
 
 
 def as_model(model: Model | str | os.PathLike[str]) -> Model:

@@ -70,16 +70,18 @@ def fit_response(matches: Sequence[Matches], stated: Sequence[float] | None = No
     step_error = FREE_STOP_ERROR if stated is None else STATED_STOP_ERROR
 
     def residuals(parameters: np.ndarray, tolerance: float) -> np.ndarray:
-        shape, black, steps = parameters[:KNOTS], parameters[KNOTS : KNOTS + 1], parameters[KNOTS + 1 :]
-        curve = _curve(shape, black[0])
-        predicted = np.interp(srgb.encode(_light(bright, curve) / 2 ** steps[pair]), curve, GRID)
+        """A row for each row of parameters."""
+        shape, black, steps = np.split(parameters, [KNOTS, KNOTS + 1], 1)
+        curves = _curve(shape, black)
+        darker = srgb.encode(_light(bright, curves) * np.exp2(-steps)[:, pair])
+        predicted = np.array([np.interp(values, curve, GRID) for values, curve in zip(darker, curves, strict=True)])
         robust = np.arcsinh((predicted - dark) / (tolerance * error)) * tolerance / TOLERANCES[-1]
         priors = SMOOTHNESS * np.diff(shape, 3), STIFFNESS * np.diff(shape, 2), PULL_TO_SRGB * shape
         contrast = np.diff(
-            np.log(_light(CONTRAST_VALUES, curve).clip(1e-9)) - span * np.log(srgb.decode(CONTRAST_VALUES))
+            np.log(_light(CONTRAST_VALUES, curves).clip(1e-9)) - span * np.log(srgb.decode(CONTRAST_VALUES))
         )
         gauge = (steps - guess) / step_error, contrast * (stated is None) / CONTRAST_ERROR
-        return np.concatenate([robust, *priors, black / BLACK_ERROR, *gauge])
+        return np.hstack([robust, *priors, black / BLACK_ERROR, *gauge])
 
     fitted = np.concatenate([np.zeros(KNOTS + 1), guess])
     for tolerance in TOLERANCES:
@@ -94,13 +96,16 @@ def estimate_response(matches: Sequence[Matches]) -> Response:
     return response if span == 1 else fit_response(matches, span=float(span))
 
 
-def _light(values: np.ndarray, curve: np.ndarray) -> np.ndarray:
-    return srgb.decode(np.asarray(np.interp(values, GRID, curve)))
+def _light(values: np.ndarray, curves: np.ndarray) -> np.ndarray:
+    """The light of the values under one curve, or under each row of several."""
+    places = np.clip(values, 0, 1) * (len(GRID) - 1)
+    below = np.minimum(places.astype(int), len(GRID) - 2)
+    return srgb.decode(curves[..., below] + (places - below) * np.diff(curves)[..., below])
 
 
-def _curve(shape: np.ndarray, black: float) -> np.ndarray:
-    rise = np.concatenate([[0], np.exp(_BASIS @ shape.clip(-6, 6)).cumsum()])
-    return (rise / rise[-1] - black) / (1 - black)
+def _curve(shape: np.ndarray, black: np.ndarray) -> np.ndarray:
+    rise = np.insert(np.exp(shape.clip(-6, 6) @ _BASIS.T).cumsum(-1), 0, 0, axis=-1)
+    return np.asarray((rise / rise[..., -1:] - black) / (1 - black))
 
 
 def _step_under_srgb(matches: Matches) -> float:
@@ -111,13 +116,13 @@ def _step_under_srgb(matches: Matches) -> float:
 
 def _least_squares(residuals: Callable[[np.ndarray], np.ndarray], start: np.ndarray) -> np.ndarray:
     """Levenberg-Marquardt. SciPy's takes longer to import than this takes to run."""
-    best, error, damping, nudge = start, residuals(start), 1e-3, 1e-5
+    best, error, damping, nudge = start, residuals(start[None])[0], 1e-3, 1e-5
     for _ in range(MAX_ITERATIONS):
-        jacobian = np.stack([residuals(best + step) - error for step in nudge * np.eye(len(best))], 1) / nudge
+        jacobian = (residuals(best + nudge * np.eye(len(best))) - error).T / nudge
         normal, gradient, cost = jacobian.T @ jacobian, jacobian.T @ error, error @ error
         while damping < 1e4:
             trial = best - np.linalg.solve(normal + damping * np.diag(normal.diagonal()), gradient)
-            if (trial_error := residuals(trial)) @ trial_error < cost:
+            if (trial_error := residuals(trial[None])[0]) @ trial_error < cost:
                 best, error, damping = trial, trial_error, damping / 10
                 break
             damping *= 10

@@ -35,7 +35,7 @@ def develop(light: Tensor, grade: Grade, rows: slice, height: int, area: Tensor 
         levels += metering.exposure - math.log2(curve.grey)
         stops = grade.gain.read(levels, rows, height).add_(stops)
         if grade.texture is not None:
-            slope, offset = enlarge(grade.texture, grade.scale, rows, light.shape[3])[0]
+            slope, offset = enlarge(grade.texture, grade.scale, rows, slice(0, light.shape[3]))[0]
             stops += offset.addcmul_(slope, levels).clamp_(-MAX_TEXTURE_GAIN, MAX_TEXTURE_GAIN)
     if area is not None:
         stops = stops + look.area_exposure * area * _fading(_lowest(light)[0, 0] / grade.ceiling, *BLOWN)

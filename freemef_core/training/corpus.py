@@ -28,7 +28,7 @@ from ..stages.calibration import calibrated_stack
 from .processes import ALONE, Processes
 from .render import Rendered, render_random
 
-VERSION = 2  # of the files' contents. It is in their names, so a run that holds older ones renders its own
+VERSION = 3  # of the files' contents. It is in their names, so a run that holds older ones renders its own
 SIZE = (256, 384)
 # Large frames are shrunk for the network, and merged and restored at full size.
 LARGE_SIZE, LARGE_SCALE, LARGE_EVERY = (192, 192), 3, 6

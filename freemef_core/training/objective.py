@@ -42,7 +42,7 @@ def merged_batch(weighting: Weighting, batch: Batch) -> Merged:
     rows, factor, frames = slice(0, height), 2 * batch.scale, [batch.details[0].camera]
     for views, share in zip(batch.details[1:], weighting.flow_shares, strict=True):
         # Fusing blends the two fields. Blending their pixels is close to that, and has a useful gradient.
-        light = torch.lerp(views.camera.light, views.dense.light, enlarge(share, factor, rows, width))
+        light = torch.lerp(views.camera.light, views.dense.light, enlarge(share, factor, rows, slice(0, width)))
         frames.append(Exposure.of(light, views.camera.clip, views.camera.gain, views.camera.valid))
     return merge(weighting, frames, batch.noise, batch.least_gain, factor, rows, darker=len(frames))
 

@@ -8,12 +8,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ..models.storage import ADDED_PARTS
+
 WARM_UP = 100
 GRADIENT_LIMIT = 0.04
 CYCLES = 3
 MOMENTUM = 0.95
 WEIGHT_DECAY = 0.03
-RESTORER_RATE_FACTOR = 6  # it is small and shallow, so it takes much larger steps
+SHALLOW_RATE_FACTOR = 6  # the restorer and the inpainter are small and shallow, so they take much larger steps
 ADAM_BETAS = 0.9, 0.98
 
 
@@ -40,13 +42,14 @@ def bundled_optimiser(network: nn.Module, rate: float, steps: int) -> Optimiser:
 
     The rate warms up, holds, then falls to nothing over the last two thirds of the run.
     """
-    weighing = [p for name, p in network.named_parameters() if not name.startswith("restorer.")]
+    weighing = [p for name, p in network.named_parameters() if not name.startswith(ADDED_PARTS)]
     parts = [
         Muon(p for p in weighing if _is_inner(p)),
         torch.optim.Adam((p for p in weighing if not _is_inner(p)), betas=ADAM_BETAS),
-        torch.optim.Adam(network.get_submodule("restorer").parameters(), betas=ADAM_BETAS),
     ]
-    parts[-1].defaults["rate_factor"] = RESTORER_RATE_FACTOR
+    for name in ADDED_PARTS:  # each has its own optimiser, which an older checkpoint lacks
+        parts.append(torch.optim.Adam(network.get_submodule(name.rstrip(".")).parameters(), betas=ADAM_BETAS))
+        parts[-1].defaults["rate_factor"] = SHALLOW_RATE_FACTOR
     return Optimiser(parts, lambda done: rate * min((done + 1) / WARM_UP, 1, 1.5 * (1 - done / steps)), GRADIENT_LIMIT)
 
 

@@ -108,7 +108,7 @@ def _resume(path: Path, task: Task, optimiser: Optimiser) -> int:
             f"{path.parent} holds a run with other settings, {stored['recipe']}. Use those, or another folder."
         )
     task.network.load_state_dict(params)
-    for part, state in zip(optimiser.parts, stored["optimiser"], strict=False):  # format 1 lacks the restorer's
+    for part, state in zip(optimiser.parts, stored["optimiser"], strict=False):  # older formats have fewer parts
         part.load_state_dict(state)
     log.info("going on from step %d", stored["done"])
     return int(stored["done"])

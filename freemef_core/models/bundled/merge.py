@@ -90,7 +90,7 @@ def merge(
     reference = next(frames)
     width, halved = reference.light.shape[3], np.s_[..., rows.start % 2 :: 2, ::2]
     prior, noise = _looked_up(reference, tables[0], least_gain, halved, is_reference=True)
-    total = enlarge(weighting.logits[0], factor, rows, width).exp() * prior
+    total = enlarge(weighting.logits[0], factor, rows, slice(0, width)).exp() * prior
     radiance, clipped, weights, noises = (
         total * reference.light,
         total.detach() * reference.clipping(),
@@ -105,7 +105,7 @@ def merge(
         gap = composite.difference(frame)
         if reference.valid is not None:
             gap.mul_(reference.valid)
-        logit, penalty = enlarge(torch.cat(maps, 1), factor, rows, width).split(1, 1)
+        logit, penalty = enlarge(torch.cat(maps, 1), factor, rows, slice(0, width)).split(1, 1)
         prior, noise = _looked_up(frame, table, least_gain, halved, is_reference=False)
         weight = torch.addcmul(logit, penalty, gap, value=-1).clamp(min=MIN_LOGIT).exp_() * prior
         radiance.addcmul_(weight * (1 / frame.gain), frame.light)
@@ -118,9 +118,14 @@ def merge(
 
     share = 1 / total.clamp(min=1e-18)
     guessed = clipped.mul_(share.detach())
-    radiance = radiance * torch.addcmul(share, guessed * share, enlarge(weighting.highlight_gain, factor, rows, width))
+    radiance = radiance * torch.addcmul(
+        share, guessed * share, enlarge(weighting.highlight_gain, factor, rows, slice(0, width))
+    )
     noise_gain = enlarge(
-        weighting.noise_gain, factor // 2, slice((rows.start + 1) // 2, (rows.stop + 1) // 2), (width + 1) // 2
+        weighting.noise_gain,
+        factor // 2,
+        slice((rows.start + 1) // 2, (rows.stop + 1) // 2),
+        slice(0, (width + 1) // 2),
     )
     halved_share = share.detach()[halved].contiguous()
     for weight, noise in zip(weights, noises, strict=True):

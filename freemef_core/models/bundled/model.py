@@ -127,7 +127,7 @@ def _merged(
         light = merged.radiance
         if mask is not None:
             only = chosen.read(rows)
-            force = enlarge(mask, scale, rows, width) * (1 if only.valid is None else only.valid)
+            force = enlarge(mask, scale, rows, slice(0, width)) * (1 if only.valid is None else only.valid)
             if controls.mask_frame > 0:  # what the frame clips is left to the others, unless they show something darker
                 force *= 1 - only.clipping() * ramp(strongest(light * (only.gain / only.clip)), *CONSISTENT)
             light = torch.lerp(light, only.light / only.gain, force)
@@ -191,5 +191,5 @@ def frame_views(stack: ExposureStack, i: int, alignment: Alignment, compute: Com
 
 def _blended_field(alignment: Alignment, flow_share: Tensor) -> np.ndarray:
     height, width = alignment.camera.shape[:2]
-    share = enlarge(flow_share, 2, slice(0, height), width)[0, 0, ..., None].cpu().numpy()
+    share = enlarge(flow_share, 2, slice(0, height), slice(0, width))[0, 0, ..., None].cpu().numpy()
     return alignment.camera + share * (alignment.dense - alignment.camera)

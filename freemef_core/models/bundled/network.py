@@ -20,7 +20,7 @@ from ..layers.unet import GuidedUNet
 from .exposure import NEARLY_CLIPPED, Composite, Exposure, ramp, strongest
 from .merge import Weighting
 from .restorer import Restorer
-from .unseen import guess_unseen
+from .unseen import Inpainter, evidence_of, first_guess, hidden_in
 
 LOGIT_RANGE = 20.0
 # The head's nine outputs. Supports use the first three, and the reference the others and the first.
@@ -32,6 +32,7 @@ FLOW_DEAD_ZONE = 0.1  # a faint preference for one warp counts as that warp alon
 RELIEF_LOGIT = -1  # the least logit of a frame that holds what a clipped or crushed one lost
 RELIEF_LEVELS, RELIEF_ERRORS = (0.75, 0.9), (0.14, 0.07)  # over these, a frame comes to be needed, and to agree
 CRUSHED_LEVELS, CRUSHED_ERRORS = (0.007, 0.004), (0.07, 0.05)  # the same in shadows, for the weakest channel
+HIDDEN_LOGIT = -12  # where something stands before a clipped area in a frame, its most over the reference's
 LOG_HIGHLIGHT_GAINS = -0.5, 4
 
 
@@ -50,13 +51,14 @@ class Encoded:
     """What RSSM leaves: the fused state, and each frame's features, the reference's first."""
 
     state: Tensor
-    unseen: Tensor  # see `guess_unseen`
+    evidence: Tensor  # see `evidence_of`
     blank: Tensor  # the reference's; see `Composite.blank`
     shadow: Tensor  # the log of how deep in shadow the reference is, from 0 at black
     fine: list[Tensor]
     aligned: list[Tensor]
     flow_length: list[Tensor]
     relief: list[Tensor]  # each support's; see `_relief`
+    hidden: list[Tensor]  # each support's; see `hidden_in`
 
     def to(self, device: torch.device) -> "Encoded":
         moved: dict[str, Any] = {
@@ -84,6 +86,7 @@ class WeighingNetwork(nn.Module):
         last = conv(fine, 9, 1, bias=True)
         self.head = nn.Sequential(nn.ReLU(), conv(fine, fine, bias=True), nn.ReLU(), last)
         self.restorer = Restorer(width)
+        self.inpainter = Inpainter(width)
         # Start as the plain merge, with the deformable taps in their places.
         for parameter in (*last.parameters(), *self.rssm.align.offsets[-1].parameters()):
             nn.init.zeros_(parameter)
@@ -91,10 +94,10 @@ class WeighingNetwork(nn.Module):
     def fuse(self, reference: Views, supports: Iterable[Views], scale: Tensor) -> Encoded:
         """Fold the supports in, in `merge_order`. `scale` is full size over working size, (b, 1, 1, 1)."""
         composite = Composite.of(reference.camera)
-        fine, flow_length, relief = [self._extract(reference, composite, scale)], [], []
+        fine, flow_length, relief, hidden = [self._extract(reference, composite, scale)], [], [], []
         state = self.coarsen(fine[0])
         aligned, seen = [state], _halved(reference.camera.light)
-        darker, blank = torch.zeros_like(seen), _halved(composite.blank)
+        darker, blank, level = torch.zeros_like(seen), _halved(composite.blank), _halved(reference.camera.level)
         for views in supports:
             fine.append(self._extract(views, composite, scale))
             features, state = self.rssm(self.coarsen(fine[-1]), state)
@@ -105,23 +108,33 @@ class WeighingNetwork(nn.Module):
             relief.append(_relief(views.dense, composite))
             frame, composite = views.dense, composite.filled_from(views.dense)
             valid = 1 if frame.valid is None else _halved(frame.valid)
-            darker = torch.maximum(darker, _halved(frame.light) * ((frame.gain < 1) / frame.gain * valid))
-        level = _halved(reference.camera.level)
+            radiance = _halved(frame.light) / frame.gain
+            darker = torch.maximum(darker, radiance * ((frame.gain < 1) * valid))
+            hidden.append(hidden_in(radiance, level) * (frame.gain < 1))
         shadow = (1 - 2 * level).clamp_(min=1e-30).log_()
-        return Encoded(state, guess_unseen(seen, level, darker), blank, shadow, fine, aligned, flow_length, relief)
+        return Encoded(
+            state, evidence_of(seen, level, darker), blank, shadow, fine, aligned, flow_length, relief, hidden
+        )
 
     def weigh(self, encoded: Encoded) -> Weighting:
         """Score each frame from its own features and the U-Net's view of them all."""
-        guess, holes = encoded.unseen.split([3, 1], 1)
-        first = encoded.fine[0] + self.hint(encoded.unseen.contiguous(memory_format=torch.channels_last))
+        hint = first_guess(encoded.evidence)
+        first = encoded.fine[0] + self.hint(hint.contiguous(memory_format=torch.channels_last))
         restored = self.unet(self.coarsen(first), encoded.state)
         features = zip([first, *encoded.fine[1:]], encoded.aligned, strict=True)
         own, *others = (self._score(fine, aligned, restored) for fine, aligned in features)
         # In shadows, where every frame is noisy, a second logit adds to the reference's weight.
         in_shadows = LOGIT_SCALE * own[:, SHADOW_LOGIT] - SHADOW_BIAS + encoded.shadow
         reference = torch.logaddexp(LOGIT_SCALE * own[:, LOGIT], in_shadows)
-        logits = relative_logits([reference, *(LOGIT_SCALE * scores[:, LOGIT] for scores in others)])
-        floors = (RELIEF_LOGIT - LOGIT_RANGE * (1 - relief) for relief in encoded.relief)
+        supports = (LOGIT_SCALE * scores[:, LOGIT] for scores in others)
+        shunned = (
+            x - (x - reference - HIDDEN_LOGIT).relu() * at for x, at in zip(supports, encoded.hidden, strict=True)
+        )
+        logits = relative_logits([reference, *shunned])
+        floors = (
+            RELIEF_LOGIT - LOGIT_RANGE * (1 - relief + hidden)
+            for relief, hidden in zip(encoded.relief, encoded.hidden, strict=True)
+        )
         logits[1:] = map(torch.maximum, logits[1:], floors)
         penalties = [USUAL_PENALTY * _bounded(2 * scores[:, PENALTY], PENALTY_RANGE).exp() for scores in others]
         # A crushed reference's own noise would count against a brighter frame pixel by pixel, and stay as specks.
@@ -130,6 +143,7 @@ class WeighingNetwork(nn.Module):
         ]
         shares = [_flow_share(x[:, FLOW], length) for x, length in zip(others, encoded.flow_length, strict=True)]
         # Untrained, the guess is believed in the holes and nowhere else. The tint may recolour only what has a colour.
+        guess, holes = self.inpainter(encoded.evidence, restored), hint[:, 3:]
         belief, tint = (2 * own[:, BELIEF] + 3 * (holes - 0.5)).sigmoid(), own[:, TINT]
         log_gain = (belief * guess + tint.mean(1, keepdim=True) + tint * (1 - encoded.blank) / 2).clamp(
             *LOG_HIGHLIGHT_GAINS
