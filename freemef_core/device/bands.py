@@ -1,8 +1,10 @@
-"""Work through a full-size picture in bands of rows."""
+"""Work through a full-size picture in bands of rows, or in boxes."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from threading import Event, Semaphore
+from types import EllipsisType
 from typing import TypeVar
 
 import torch
@@ -12,8 +14,9 @@ from .memory import piece_size
 
 Piece = TypeVar("Piece")
 T = TypeVar("T")
+Box = tuple[slice, slice]  # rows and columns
 
-CPU_PIXELS = 160_000
+CPU_PIXELS = 250_000
 BYTES_PER_PIXEL = 400
 MAX_THREADS = 8  # more only queue for Python's lock
 
@@ -22,20 +25,47 @@ def over_bands(
     work: Callable[[slice], T], size: tuple[int, int], device: torch.device, progress: Progress = silent
 ) -> list[T]:
     """What `work` gives for each band of a picture of this height and width."""
-    height, width = size
-    step = max(1, piece_size(device, CPU_PIXELS, BYTES_PER_PIXEL) // width)
-    bands = [slice(top, min(top + step, height)) for top in range(0, height, step)]
+    step = max(1, piece_size(device, CPU_PIXELS, BYTES_PER_PIXEL) // size[1])
+    return _over(work, runs(size[0], step), device, progress)
+
+
+def over_boxes(
+    work: Callable[[Box], T], size: tuple[int, int], cell: tuple[int, int], device: torch.device, progress: Progress
+) -> list[T]:
+    """What `work` gives for each box of a picture. A CPU takes one cell at a time, and a GPU whole bands."""
+    if device.type != "cpu":
+        return over_bands(lambda rows: work((rows, slice(0, size[1]))), size, device, progress)
+    return _over(work, list(product(*map(runs, size, cell))), device, progress)
+
+
+def shrunk_box(box: Box, factor: int) -> Box:
+    """Where every `factor`th row and column of a picture that lie in the box are, among all of them."""
+    rows, columns = (slice(-(-part.start // factor), -(-part.stop // factor)) for part in box)
+    return rows, columns
+
+
+def every(box: Box, factor: int) -> tuple[EllipsisType, slice, slice]:
+    """The index that picks those rows and columns from maps of the box."""
+    return ..., slice(-box[0].start % factor, None, factor), slice(-box[1].start % factor, None, factor)
+
+
+def runs(length: int, step: int) -> list[slice]:
+    """`range(length)` cut into pieces of `step`, of which the last may be shorter."""
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
+def _over(work: Callable[[Piece], T], pieces: Sequence[Piece], device: torch.device, progress: Progress) -> list[T]:
     results = []
-    for result in side_by_side(work, bands, device):
+    for result in side_by_side(work, pieces, device):
         results.append(result)
-        progress(len(results) / len(bands))
+        progress(len(results) / len(pieces))
     return results
 
 
 def side_by_side(work: Callable[[Piece], T], pieces: Sequence[Piece], device: torch.device) -> Iterator[T]:
     """`map`, with a piece to each core of a CPU. That beats splitting each of many small operations between them."""
     threads = torch.get_num_threads()
-    if device.type != "cpu" or min(threads, len(pieces)) == 1:
+    if device.type != "cpu" or min(threads, len(pieces)) <= 1:
         yield from map(work, pieces)
         return
     workers = min(threads, len(pieces), MAX_THREADS)

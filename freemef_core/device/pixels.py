@@ -10,19 +10,28 @@ import torch
 from torch import Tensor
 
 from ..image.frame import look_up
+from .bands import Box
+
+REACH = 2  # of the bicubic kernel, in pixels
 
 
 class OpenCVPixels:
     def __init__(self, pixels: np.ndarray, table: np.ndarray) -> None:
         self.pixels, self.table = pixels, table
 
-    def cut(self, rows: slice) -> Tensor:
-        return self._light(self.pixels[rows])
+    def cut(self, box: Box) -> Tensor:
+        return self._light(self.pixels[box])
 
     def warped(self, x: Tensor, y: Tensor) -> Tensor:
-        """Bicubic samples at (h, w) positions, with the edge repeated."""
-        warped = cv2.remap(self.pixels, x.numpy(), y.numpy(), cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-        return self._light(warped)
+        """Bicubic samples at (h, w) positions, with the edge repeated. OpenCV samples floats twice as fast as codes."""
+        rows, columns = (_reached(places, side) for places, side in zip((y, x), self.pixels.shape, strict=False))
+        source, where = (
+            self.pixels[rows, columns].astype(np.float32),
+            ((x - columns.start).numpy(), (y - rows.start).numpy()),
+        )
+        warped = cv2.remap(source, *where, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+        depth = cv2.CV_8U if self.pixels.dtype == np.uint8 else cv2.CV_16U
+        return self._light(cv2.addWeighted(warped, 1, warped, 0, 0, dtype=depth))
 
     def _light(self, codes: np.ndarray) -> Tensor:
         return torch.from_numpy(look_up(self.table, codes))[None]
@@ -32,12 +41,12 @@ class TorchPixels:
     """Pixels stay at their file's depth. Gathers do the sampling, since Apple's `grid_sample` has no bicubic mode."""
 
     def __init__(self, pixels: np.ndarray, table: np.ndarray, device: torch.device) -> None:
-        self.pixels = torch.tensor(_signed(pixels), device=device)
+        self.pixels = torch.tensor(signed(pixels), device=device)
         self.table = torch.tensor(table, device=device)
         self.top = table.shape[1] - 1
 
-    def cut(self, rows: slice) -> Tensor:
-        return self._light(self._codes(self.pixels[rows]))
+    def cut(self, box: Box) -> Tensor:
+        return self._light(self._codes(self.pixels[box]))
 
     def warped(self, x: Tensor, y: Tensor) -> Tensor:
         height, width, channels = self.pixels.shape
@@ -60,7 +69,12 @@ def pixels_on(device: torch.device, pixels: np.ndarray, table: np.ndarray) -> Op
     return OpenCVPixels(pixels, table) if device.type == "cpu" else TorchPixels(pixels, table, device)
 
 
-def _signed(array: np.ndarray) -> np.ndarray:
+def _reached(places: Tensor, length: int) -> slice:
+    low, high = (min(max(int(end), 0), length - 1) for end in places.aminmax())
+    return slice(max(low - REACH, 0), high + REACH + 1)
+
+
+def signed(array: np.ndarray) -> np.ndarray:
     """PyTorch has few operators for uint16, so its bits travel as int16."""
     return array.view(np.int16) if array.dtype == np.uint16 else array
 

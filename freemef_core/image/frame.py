@@ -80,7 +80,13 @@ class ExposureStack:
     @property
     def scale(self) -> int:
         """Full size over working size."""
-        return working_scale(*self.size)
+        return round(max(self.size) / max(self.previews[0].shape[:2]))
+
+    def at_working_size(self) -> "ExposureStack":
+        """With the previews as its frames."""
+        masks = [None if x.valid is None else x.valid_at(self.scale).astype(np.uint8) for x in self.frames]
+        parts = zip(self.frames, self.previews, masks, strict=True)
+        return replace(self, frames=tuple(replace(frame, pixels=pixels, valid=valid) for frame, pixels, valid in parts))
 
     def with_reference(self, chosen: int) -> "ExposureStack":
         return replace(self, reference=chosen, stops=tuple(stop - self.stops[chosen] for stop in self.stops))

@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..device.channels import luminance, recolour, strongest, weakest
 from ..device.enlarge import enlarge
-from ..device.primaries import recolour
-from ..image.srgb import LUMINANCE
 from .balance import OUTDOORS
 from .curve import DARKEST_LIGHT, TABLE_SIZE, Curve
 from .grade import Grade
@@ -31,14 +30,14 @@ def develop(light: Tensor, grade: Grade, rows: slice, height: int, area: Tensor 
     look, metering, curve = grade.look, grade.metering, grade.curve
     levels, stops = None, light.new_full((1, 1), metering.exposure + look.exposure)
     if grade.gain is not None:
-        levels = _luminance(light).clamp_(min=0).add_(DARKEST_LIGHT).log2_()
+        levels = luminance(light)[0, 0].clamp_(min=0).add_(DARKEST_LIGHT).log2_()
         levels += metering.exposure - math.log2(curve.grey)
         stops = grade.gain.read(levels, rows, height).add_(stops)
         if grade.texture is not None:
             slope, offset = enlarge(grade.texture, grade.scale, rows, slice(0, light.shape[3]))[0]
             stops += offset.addcmul_(slope, levels).clamp_(-MAX_TEXTURE_GAIN, MAX_TEXTURE_GAIN)
     if area is not None:
-        stops = stops + look.area_exposure * area * _fading(_lowest(light)[0, 0] / grade.ceiling, *BLOWN)
+        stops = stops + look.area_exposure * area * _fading(weakest(light)[0, 0] / grade.ceiling, *BLOWN)
 
     light = _balanced(light, stops.exp2_(), levels, grade)
     if look.vibrance:
@@ -63,21 +62,6 @@ def _indices(roots: Tensor) -> Tensor:
     return roots.mul_(TABLE_SIZE - 1).int()
 
 
-def _luminance(light: Tensor) -> Tensor:
-    red, green, blue = light[0]
-    return (red * LUMINANCE[0]).add_(green, alpha=LUMINANCE[1]).add_(blue, alpha=LUMINANCE[2])
-
-
-def _lowest(light: Tensor) -> Tensor:
-    red, green, blue = light.split(1, 1)
-    return torch.minimum(red, green).clamp_(max=blue)
-
-
-def _highest(light: Tensor) -> Tensor:
-    red, green, blue = light.split(1, 1)
-    return torch.maximum(red, green).clamp_(min=blue)
-
-
 def _fading(x: Tensor, start: float, end: float) -> Tensor:
     """1 up to `start`, and 0 from `end`."""
     return (end - x).div_(end - start).clamp_(0, 1)
@@ -89,7 +73,7 @@ def _balanced(light: Tensor, gain: Tensor, levels: Tensor | None, grade: Grade) 
     if grade.room_balance is not None and levels is not None:
         _tint(exposed, grade.room_balance, _fading(levels, *(grade.metering.median + stops for stops in OUTDOORS)))
     if grade.balance is not None:
-        whiteness = _lowest(light)[0, 0] * (gain / grade.curve.white).clamp_(min=1 / grade.ceiling)
+        whiteness = weakest(light)[0, 0] * (gain / grade.curve.white).clamp_(min=1 / grade.ceiling)
         _tint(exposed, grade.balance, _fading(whiteness, *BLOWN))
     return exposed
 
@@ -101,13 +85,13 @@ def _tint(light: Tensor, gains: np.ndarray, share: Tensor) -> None:
 
 def _vibrant(light: Tensor, vibrance: float) -> Tensor:
     """More saturation for pale colours, and next to none for those that are rich already."""
-    paleness = (_lowest(light) / _highest(light).clamp_(min=DARKEST_LIGHT)).clamp_(0, 1).pow_(VIBRANCE_POWER)
-    return torch.addcmul(light, light - _luminance(light), paleness, value=vibrance)
+    paleness = (weakest(light) / strongest(light).clamp_(min=DARKEST_LIGHT)).clamp_(0, 1).pow_(VIBRANCE_POWER)
+    return torch.addcmul(light, light - luminance(light), paleness, value=vibrance)
 
 
 def _shoulder(light: Tensor, curve: Curve) -> Tensor:
     """Bend the highest and lowest channel, and keep the third in its place between them: that keeps the hue."""
-    low, high, (start, bend) = _lowest(light), _highest(light), curve.shoulder
+    low, high, (start, bend) = weakest(light), strongest(light), curve.shoulder
 
     def bent(x: Tensor) -> Tensor:
         over = (x - start).clamp_(0, curve.white - start)
@@ -120,7 +104,7 @@ def _shoulder(light: Tensor, curve: Curve) -> Tensor:
 
 def _sharpened(roots: Tensor, amount: float) -> Tensor:
     """An unsharp mask of one pixel's radius, on lightness alone so that it makes no coloured fringes."""
-    lightness = _luminance(roots)
+    lightness = luminance(roots)[0, 0]
     blurred = functional.pad(lightness[None], (SHARPENING_REACH,) * 4, "replicate")[0]
     blurred = (blurred[:-2] + blurred[2:]).add_(blurred[1:-1], alpha=2)
     blurred = (blurred[:, :-2] + blurred[:, 2:]).add_(blurred[:, 1:-1], alpha=2)

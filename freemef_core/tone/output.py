@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike
 from torch import Tensor
 
 from ..base.errors import FreeMEFError
+from ..device.pixels import signed
 
 PIXEL_TYPES = "float32", "float16", "float64", "uint8", "uint16"
 
@@ -26,18 +27,13 @@ class OutputTable:
 
     def __init__(self, values: np.ndarray, dtype: np.dtype, device: torch.device) -> None:
         stored = (values * np.iinfo(dtype).max).round().astype(dtype) if dtype.kind == "u" else values.astype("f4")
-        self.table = torch.tensor(_signed(stored), device=device)
+        self.table = torch.tensor(signed(stored), device=device)
 
     def write(self, indices: Tensor, out: np.ndarray) -> None:
         """Look up (3, h, w) indices into (h, w, 3) pixels."""
         values = self.table.index_select(0, indices.flatten()).view(indices.shape)
-        target = torch.from_numpy(_signed(out))
+        target = torch.from_numpy(signed(out))
         if values.device.type == "cpu" and values.dtype == target.dtype:
-            cv2.merge(list(values.numpy()), _signed(out))  # several times faster than PyTorch's copy
+            cv2.merge(list(values.numpy()), signed(out))  # several times faster than PyTorch's copy
         else:
             target.copy_(values.permute(1, 2, 0).contiguous())
-
-
-def _signed(array: np.ndarray) -> np.ndarray:
-    """PyTorch has few operators for uint16, so its bits travel as int16."""
-    return array.view(np.int16) if array.dtype == np.uint16 else array

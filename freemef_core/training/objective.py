@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..device.enlarge import enlarge
 from ..models.bundled.exposure import Exposure
-from ..models.bundled.merge import Merged, Weighting, merge
+from ..models.bundled.merge import Merged, Weighting, lookup_tables, merge
 from ..models.bundled.network import WeighingNetwork
 from .batches import Batch
 
@@ -39,12 +39,16 @@ def objective(network: WeighingNetwork, batch: Batch, bfloat16: bool) -> tuple[T
 
 def merged_batch(weighting: Weighting, batch: Batch) -> Merged:
     height, width = batch.radiance.shape[2:]
-    rows, factor, frames = slice(0, height), 2 * batch.scale, [batch.details[0].camera]
+    box, factor, frames = (slice(0, height), slice(0, width)), 2 * batch.scale, [batch.details[0].camera]
     for views, share in zip(batch.details[1:], weighting.flow_shares, strict=True):
         # Fusing blends the two fields. Blending their pixels is close to that, and has a useful gradient.
-        light = torch.lerp(views.camera.light, views.dense.light, enlarge(share, factor, rows, slice(0, width)))
+        light = torch.lerp(views.camera.light, views.dense.light, enlarge(share, factor, *box))
         frames.append(Exposure.of(light, views.camera.clip, views.camera.gain, views.camera.valid))
-    return merge(weighting, frames, batch.noise, batch.least_gain, factor, rows, darker=len(frames))
+    tables = [
+        lookup_tables(table, frame.gain, batch.least_gain, frame is frames[0])
+        for table, frame in zip(batch.noise, frames, strict=True)
+    ]
+    return merge(weighting, frames, tables, factor, box, darker=len(frames))
 
 
 def picture_loss(light: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:

@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from ...device.channels import strongest, weakest
+
 MAX_LEVEL = 1.3  # about the most that a JPEG reaches, and so the most that the network knows
 NOISE_FLOOR = 0.01  # added to levels before their square roots are compared
 NEARLY_CLIPPED = 0.9, 1.0  # the levels over which a pixel turns from a measurement into a lower bound
@@ -23,12 +25,6 @@ SUPPORT_RANGE = 0.4
 def ramp(x: Tensor, low: float, high: float) -> Tensor:
     """0 at `low`, changing evenly to 1 at `high`, and level beyond them."""
     return x.sub(low).mul_(1 / (high - low)).clamp_(0, 1)
-
-
-def strongest(light: Tensor) -> Tensor:
-    """The highest of three channels. On a CPU this is several times faster than `amax`."""
-    red, green, blue = light.split(1, 1)
-    return torch.maximum(red, green).clamp_(min=blue)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +63,12 @@ class Composite:
     blank: Tensor  # 1 where the pixel says nothing except that it is at least this bright
 
     @classmethod
-    def of(cls, reference: Exposure) -> "Composite":
-        red, green, blue = reference.light.detach().split(1, 1)
-        blank = ramp(torch.minimum(red, green).clamp_(max=blue), *PALE).mul_(reference.clipping())
+    def of(cls, reference: Exposure, is_clipped: bool = True) -> "Composite":
+        """Without `is_clipped`, the caller knows that no pixel is nearly clipped, which spares the work."""
+        if not is_clipped:
+            ceiling = torch.ones_like(reference.gain)
+            return cls(reference.light.detach(), reference.level, ceiling, torch.zeros_like(ceiling))
+        blank = ramp(weakest(reference.light.detach()), *PALE).mul_(reference.clipping())
         return cls(
             reference.light.detach().minimum(reference.clip), reference.level, torch.ones_like(reference.gain), blank
         )

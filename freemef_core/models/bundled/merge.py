@@ -13,18 +13,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...device.bands import Box, every, shrunk_box
+from ...device.channels import luminance, strongest
 from ...device.enlarge import enlarge
 from ...image.frame import Frame
-from ...image.srgb import LUMINANCE
 from ...photometry.noise import Noise
-from .exposure import MAX_LEVEL, NEARLY_CLIPPED, Composite, Exposure, ramp, strongest
+from .exposure import MAX_LEVEL, NEARLY_CLIPPED, Composite, Exposure, ramp
 
 LEVELS = 2048  # entries in a frame's noise table
 ROLL_OFF = 0.15  # the top share of a frame's range, over which its weight falls to nothing
 # Where every frame is clipped or rejected, these weights decide. The darkest frame's midtones have a weight of 1.
 DARKEST_FLOOR, REFERENCE_FLOOR = 0.03, 1e-3
-MIN_LOGIT, MAX_PRECISION = -40, 1e20  # these keep float32 clear of denormals and of overflow
-INVISIBLE = 0.001  # noise up to this share of the square root of radiance is a quarter of an 8-bit code, and is left
+MIN_LOGIT, MIN_TOTAL, MAX_PRECISION = -40, 1e-18, 1e20  # these keep float32 clear of denormals and of overflow
+MIN_GUESSED = 1e-5  # a smaller share of a pixel changes nothing, whatever the guess
+INVISIBLE = 0.003  # noise up to this share of the root of radiance is a third of an 8-bit code at mid-grey, and is left
 SHORTFALL = 0.95, 0.7  # the shares of the composite's brightness over which a merge comes to be raised to it
 
 
@@ -36,19 +38,27 @@ class Weighting:
     ghost_penalties: list[Tensor]  # each support's: logits lost per unit of `Composite.difference`
     flow_shares: list[Tensor]  # each support's: 0 for the camera's warp, 1 for the dense one
     highlight_gain: Tensor  # 3 channels: the relative change in the radiance that comes from clipped pixels
-    noise_gain: Tensor  # the factor on the variance of the noise that the restorer is to remove
+    noise_gain: Tensor | None  # the factor on the variance of the noise that the restorer is to remove, if it is to run
 
     def part(self, cut: Callable[[Tensor], Tensor]) -> "Weighting":
         logits, penalties, shares = ([*map(cut, x)] for x in (self.logits, self.ghost_penalties, self.flow_shares))
-        return Weighting(logits, penalties, shares, cut(self.highlight_gain), cut(self.noise_gain))
+        noise_gain = None if self.noise_gain is None else cut(self.noise_gain)
+        return Weighting(logits, penalties, shares, cut(self.highlight_gain), noise_gain)
+
+    def only(self, supports: Sequence[int]) -> "Weighting":
+        """For the reference and these of the supports, which are numbered from 0."""
+        logits, penalties, shares = (
+            [x[i] for i in supports] for x in (self.logits[1:], self.ghost_penalties, self.flow_shares)
+        )
+        return Weighting([self.logits[0], *logits], penalties, shares, self.highlight_gain, self.noise_gain)
 
 
 @dataclass(frozen=True, eq=False)
 class Merged:
     radiance: Tensor
-    noise: Tensor  # the variance of the radiance's square root, at every second row and column
+    noise: Tensor | None  # the variance of the radiance's square root, at every second row and column
     weights: list[Tensor]  # in `merge_order`
-    total: Tensor  # their sum, which is 0 where no frame holds data
+    share: Tensor  # the factor that makes a weight its share of the pixel
     guessed: Tensor  # the share of each pixel that comes from clipped ones, and so is only a guess
 
 
@@ -73,41 +83,30 @@ def noise_tables(frames: Sequence[Frame], noises: Sequence[Noise]) -> np.ndarray
 
 
 def merge(
-    weighting: Weighting,
-    frames: Iterable[Exposure],
-    tables: Sequence[Tensor],
-    least_gain: Tensor,
-    factor: int,
-    rows: slice,
-    darker: int,
+    weighting: Weighting, frames: Iterable[Exposure], tables: Sequence[Tensor], factor: int, box: Box, darker: int
 ) -> Merged:
-    """Merge some rows of the frames, which come in `merge_order`, each with its noise table shaped (b, 2, LEVELS).
+    """Merge a box of the frames, which come in `merge_order`, each with its tables from `lookup_tables`.
 
-    The weighting's maps are `factor` times smaller than the picture. `least_gain` is the darkest frame's, and at most
-    the first `darker` supports are darker than the reference.
+    The weighting's maps are `factor` times smaller than the picture. At most the first `darker` supports are darker
+    than the reference.
     """
     frames = iter(frames)
-    reference = next(frames)
-    width, halved = reference.light.shape[3], np.s_[..., rows.start % 2 :: 2, ::2]
-    prior, noise = _looked_up(reference, tables[0], least_gain, halved, is_reference=True)
-    total = enlarge(weighting.logits[0], factor, rows, slice(0, width)).exp() * prior
-    radiance, clipped, weights, noises = (
-        total * reference.light,
-        total.detach() * reference.clipping(),
-        [total],
-        [noise],
-    )
-    composite = Composite.of(reference)
-    # Many bands have nothing clipped. Only a CPU can ask without waiting for the answer.
+    reference, halved = next(frames), None if weighting.noise_gain is None else every(box, 2)
+    prior, noise = _looked_up(reference, tables[0], halved)
+    total = enlarge(weighting.logits[0], factor, *box).exp() * prior
+    radiance, weights, noises = total * reference.light, [total], [noise]
+    # Most boxes have nothing clipped, and need no composite. Only a CPU can ask without waiting for the answer.
     is_clipped = not reference.level.is_cpu or bool(reference.level.max() > NEARLY_CLIPPED[0])
+    composite = Composite.of(reference, is_clipped)
+    clipped = total.detach() * reference.clipping() if is_clipped else torch.zeros_like(total)
     supports = zip(frames, tables[1:], weighting.logits[1:], weighting.ghost_penalties, strict=True)
     for done, (frame, table, *maps) in enumerate(supports):
         gap = composite.difference(frame)
         if reference.valid is not None:
             gap.mul_(reference.valid)
-        logit, penalty = enlarge(torch.cat(maps, 1), factor, rows, slice(0, width)).split(1, 1)
-        prior, noise = _looked_up(frame, table, least_gain, halved, is_reference=False)
-        weight = torch.addcmul(logit, penalty, gap, value=-1).clamp(min=MIN_LOGIT).exp_() * prior
+        logit, penalty = (enlarge(small, factor, *box) for small in maps)
+        prior, noise = _looked_up(frame, table, halved)
+        weight = torch.addcmul(logit, penalty, gap, value=-1).clamp_(min=MIN_LOGIT).exp_() * prior
         radiance.addcmul_(weight * (1 / frame.gain), frame.light)
         clipped.addcmul_(weight.detach(), frame.clipping())
         total = total + weight
@@ -116,37 +115,37 @@ def merge(
         if done < darker and is_clipped:
             composite = composite.filled_from(frame)
 
-    share = 1 / total.clamp(min=1e-18)
-    guessed = clipped.mul_(share.detach())
-    radiance = radiance * torch.addcmul(
-        share, guessed * share, enlarge(weighting.highlight_gain, factor, rows, slice(0, width))
-    )
-    noise_gain = enlarge(
-        weighting.noise_gain,
-        factor // 2,
-        slice((rows.start + 1) // 2, (rows.stop + 1) // 2),
-        slice(0, (width + 1) // 2),
-    )
-    halved_share = share.detach()[halved].contiguous()
+    share = total.clamp(min=MIN_TOTAL).reciprocal()
+    guessed, factors = clipped.mul_(share.detach()), share
+    if is_clipped or guessed.max() > MIN_GUESSED:
+        factors = torch.addcmul(share, guessed * share, enlarge(weighting.highlight_gain, factor, *box))
+    radiance = _at_least(radiance * factors, composite, reference) if is_clipped else radiance * factors
+    if weighting.noise_gain is None or halved is None:
+        return Merged(radiance, None, weights, share, guessed)
+    variance, halved_share = composite.level[halved] * -(INVISIBLE**2), share.detach()[halved].contiguous()
     for weight, noise in zip(weights, noises, strict=True):
-        noise.mul_((weight.detach()[halved] * halved_share).square_())
-    visible = torch.stack(noises).sum(0).sub_(composite.level[halved], alpha=INVISIBLE**2).clamp_(min=0)
-    radiance = _at_least(radiance, composite, reference) if is_clipped else radiance
-    return Merged(radiance, visible * noise_gain, weights, total, guessed)
+        variance.addcmul_(noise, (weight.detach()[halved] * halved_share).square_())
+    noise = variance.clamp_(min=0) * enlarge(weighting.noise_gain, factor // 2, *shrunk_box(box, 2))
+    return Merged(radiance, noise, weights, share, guessed)
 
 
-def _looked_up(
-    frame: Exposure, table: Tensor, least_gain: Tensor, halved: tuple, is_reference: bool
-) -> tuple[Tensor, Tensor]:
-    """A frame's weight before the network has its say, and the noise of its radiance's square root at half size."""
-    starts = torch.arange(len(table), dtype=table.dtype, device=table.device).view(-1, 1, 1, 1) * LEVELS
-    places = frame.level.mul((LEVELS - 1) / MAX_LEVEL).add_(starts).int()
-    weights = table[:, 0] * (frame.gain / least_gain).square().clamp(max=MAX_PRECISION).view(-1, 1)
-    floor = REFERENCE_FLOOR * (1 if is_reference else least_gain / frame.gain)
-    weights += torch.where(frame.gain <= least_gain, DARKEST_FLOOR, floor).view(-1, 1)
+def lookup_tables(table: Tensor, gain: Tensor, least_gain: Tensor, is_reference: bool) -> Tensor:
+    """A frame's `noise_tables`, (b, 2, LEVELS), at its own gain: its weight before the network has its say, and the
+    variance of its radiance's square root. `least_gain` is the darkest frame's."""
+    gain, least_gain = gain.view(-1, 1), least_gain.view(-1, 1)
+    floor = torch.where(gain <= least_gain, DARKEST_FLOOR, REFERENCE_FLOOR * (1 if is_reference else least_gain / gain))
+    return torch.stack(
+        [table[:, 0] * (gain / least_gain).square().clamp(max=MAX_PRECISION) + floor, table[:, 1] / gain]
+    )
+
+
+def _looked_up(frame: Exposure, tables: Tensor, halved: tuple | None) -> tuple[Tensor, Tensor]:
+    """Each pixel's weight, and the noise at the `halved` pixels, if any."""
+    starts = torch.arange(tables.shape[1], dtype=tables.dtype, device=tables.device).view(-1, 1, 1, 1) * LEVELS
+    places = torch.add(starts, frame.level, alpha=(LEVELS - 1) / MAX_LEVEL).int()
     prior, noise = (
         values.flatten().index_select(0, at.flatten()).view(at.shape)
-        for values, at in ((weights, places), (table[:, 1] / frame.gain.view(-1, 1), places[halved]))
+        for values, at in zip(tables, (places, places[halved or np.s_[..., :0]]), strict=True)
     )
     return prior if frame.valid is None else prior.mul_(frame.valid), noise
 
@@ -157,15 +156,8 @@ def _at_least(radiance: Tensor, composite: Composite, reference: Exposure) -> Te
     Cameras turn clipped colours pale, so only the strongest channel and luminance are held to the bound.
     """
     found, bound = radiance.detach(), composite.radiance
-    ratio = (strongest(found) / strongest(bound).add_(1e-9)).clamp_(
-        max=_luminance(found) / _luminance(bound).add_(1e-9)
-    )
+    ratio = (strongest(found) / strongest(bound).add_(1e-9)).clamp_(max=luminance(found) / luminance(bound).add_(1e-9))
     share = ramp(ratio, *SHORTFALL).mul_(reference.clipping())
     return torch.addcmul(
         radiance, share if reference.valid is None else share.mul_(reference.valid), (bound - radiance).relu()
     )
-
-
-def _luminance(light: Tensor) -> Tensor:
-    red, green, blue = light.split(1, 1)
-    return (red * LUMINANCE[0]).add_(green, alpha=LUMINANCE[1]).add_(blue, alpha=LUMINANCE[2])

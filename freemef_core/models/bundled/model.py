@@ -1,46 +1,30 @@
 """Take a bracket through the bundled network: weigh it at working size, then merge and restore it at full size."""
 
-import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from ...alignment.aligned import AlignedFrame
 from ...alignment.bracket import Alignment, aligned_previews
 from ...alignment.warp import covered, positions, sample
 from ...base.look import Look
 from ...base.progress import Progress, part
 from ...device.bands import over_bands
+from ...device.channels import recolour
 from ...device.compute import Compute
-from ...device.enlarge import enlarge
-from ...device.primaries import recolour
 from ...image.frame import ExposureStack
 from ...image.result import Result
 from ...photometry.calibrate import recalibrated
-from ...photometry.noise import measure_noise
 from ..interface import Controls, Model
-from .exposure import CONSISTENT, Exposure, ramp, strongest
-from .merge import Weighting, merge, merge_order, noise_tables
+from .exposure import Exposure
+from .merge import merge_order
+from .merging import merged_bracket
 from .network import Encoded, Views, WeighingNetwork
 from .restoration import restore_in_place
 from .steering import around_holes, with_strength
 
 WEIGHED, MERGED = 0.1, 0.6  # the shares of the decoding's time that have passed by then
-
-log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, eq=False)
-class _Planes:
-    """The merge's outputs, on the CPU."""
-
-    radiance: np.ndarray  # (3, height, width), in the frames' primaries
-    noise: np.ndarray  # see `Merged.noise`
-    shares: np.ndarray  # (frames + 1, h, w) at working size: each frame's share, and then the share that is guessed
-    valid: np.ndarray | None
 
 
 class BundledModel(WeighingNetwork, Model):
@@ -72,13 +56,14 @@ class BundledModel(WeighingNetwork, Model):
     ) -> Result:
         reference = stack.frames[stack.reference]
         weighting = with_strength(self.weigh(state), controls.deghost if stack.supports else 0)
-        weighting = replace(weighting, noise_gain=weighting.noise_gain * controls.denoise**2)
+        gain = weighting.noise_gain if controls.denoise and stack.supports else None  # alone, noise is like texture
+        weighting = replace(weighting, noise_gain=None if gain is None else gain * controls.denoise**2)
         if reference.is_unclipped:
             weighting = replace(weighting, highlight_gain=torch.zeros_like(weighting.highlight_gain))
         if reference.valid is not None:
             weighting = around_holes(weighting, reference.valid_at(stack.scale))
-        planes = _merged(stack, alignments, weighting, controls, compute, part(progress, WEIGHED, MERGED))
-        if controls.denoise and stack.supports:  # in a frame on its own, noise cannot be told from texture
+        planes = merged_bracket(stack, alignments, weighting, controls, compute, part(progress, WEIGHED, MERGED))
+        if planes.noise is not None:
             restore_in_place(self.restorer, planes.radiance, planes.noise, part(progress, MERGED, 1))
         is_grey = all(np.ptp(pixels[::4, ::4], axis=2).max() == 0 for pixels in stack.previews)
         _recolour_in_place(planes.radiance, np.full((3, 3), 1 / 3) if is_grey else reference.primaries)
@@ -94,55 +79,6 @@ class BundledModel(WeighingNetwork, Model):
         )
 
 
-def _merged(
-    stack: ExposureStack,
-    alignments: Sequence[Alignment],
-    weighting: Weighting,
-    controls: Controls,
-    compute: Compute,
-    progress: Progress,
-) -> _Planes:
-    order, scale, (height, width) = merge_order(len(stack.frames), stack.reference), stack.scale, stack.size
-    noises = measure_noise(stack.frames, [alignment.camera for alignment in alignments], scale)
-    log.info("Noise of the reference: %s", noises[stack.reference])
-    tables = torch.from_numpy(noise_tables(stack.frames, noises)[order, None]).to(compute.device).unbind()
-    fields = [_blended_field(alignments[i], share) for i, share in zip(order[1:], weighting.flow_shares, strict=True)]
-    frames = [
-        _Reader(stack, i, field, compute)
-        for i, field in zip(order, [alignments[order[0]].camera, *fields], strict=True)
-    ]
-    least_gain, mask = compute.number(2 ** stack.stops[0]), None
-    if controls.mask is not None:
-        # The dense warp would bend the masked frame's moment back into the reference's.
-        chosen = _Reader(stack, controls.mask_frame, alignments[controls.mask_frame].camera, compute)
-        mask = compute.tensor(controls.mask)
-    radiance, noise = np.empty((3, height, width), np.float32), np.empty((-(-height // 2), -(-width // 2)), np.float32)
-    valid = None if stack.frames[stack.reference].valid is None else np.empty((height, width), np.uint8)
-
-    def merge_band(rows: slice) -> Tensor:
-        merged = merge(weighting, (f.read(rows) for f in frames), tables, least_gain, 2 * scale, rows, stack.reference)
-        grid = np.s_[0, 0, -rows.start % scale :: scale, ::scale]
-        shares = torch.stack([merged.weights[order.index(i)][grid] for i in range(len(order))])
-        shares = torch.cat([shares / merged.total[grid].clamp(min=1e-30), merged.guessed[grid][None]])
-        light = merged.radiance
-        if mask is not None:
-            only = chosen.read(rows)
-            force = enlarge(mask, scale, rows, slice(0, width)) * (1 if only.valid is None else only.valid)
-            if controls.mask_frame > 0:  # what the frame clips is left to the others, unless they show something darker
-                force *= 1 - only.clipping() * ramp(strongest(light * (only.gain / only.clip)), *CONSISTENT)
-            light = torch.lerp(light, only.light / only.gain, force)
-            shares *= 1 - force[grid]
-            shares[controls.mask_frame] += force[grid]
-        torch.from_numpy(radiance[:, rows]).copy_(light[0])
-        torch.from_numpy(noise[(rows.start + 1) // 2 : (rows.stop + 1) // 2]).copy_(merged.noise[0, 0])
-        if valid is not None:
-            torch.from_numpy(valid[rows]).copy_(merged.total[0, 0] > 0)
-        return shares.cpu()
-
-    shares = torch.cat(over_bands(merge_band, stack.size, compute.device, progress), 1).numpy()
-    return _Planes(radiance, noise, shares, None if valid is None or valid.all() else valid)
-
-
 def _recolour_in_place(radiance: np.ndarray, primaries: np.ndarray) -> None:
     def recolour_band(rows: slice) -> None:
         band = torch.from_numpy(radiance[None, :, rows])
@@ -150,22 +86,6 @@ def _recolour_in_place(radiance: np.ndarray, primaries: np.ndarray) -> None:
 
     if not np.array_equal(primaries, np.eye(3)):
         over_bands(recolour_band, radiance.shape[1:], torch.device("cpu"))
-
-
-class _Reader:
-    """One frame of a stack at full size, under a field that is at working size."""
-
-    def __init__(self, stack: ExposureStack, i: int, field: np.ndarray, compute: Compute) -> None:
-        self.frame = AlignedFrame(stack.frames[i], field, stack.scale, compute.device)
-        self.clip, self.gain = _clip_and_gain(stack, i, compute)
-
-    def read(self, rows: slice) -> Exposure:
-        light, valid = self.frame.read(rows)
-        return Exposure.of(light, self.clip, self.gain, valid)
-
-
-def _clip_and_gain(stack: ExposureStack, i: int, compute: Compute) -> tuple[Tensor, Tensor]:
-    return compute.tensor(stack.frames[i].clip[:, None, None]), compute.number(2 ** stack.stops[i])
 
 
 def frame_views(stack: ExposureStack, i: int, alignment: Alignment, compute: Compute) -> Views:
@@ -178,7 +98,8 @@ def frame_views(stack: ExposureStack, i: int, alignment: Alignment, compute: Com
 
     def exposure(pixels: np.ndarray, valid: np.ndarray) -> Exposure:
         light = compute.tensor(stack.frames[i].light(padded(pixels)))
-        return Exposure.of(light, *_clip_and_gain(stack, i, compute), compute.tensor(padded(valid)))
+        clip, gain = compute.tensor(stack.frames[i].clip[:, None, None]), compute.number(2 ** stack.stops[i])
+        return Exposure.of(light, clip, gain, compute.tensor(padded(valid)))
 
     if i == stack.reference:
         camera = dense = exposure(preview, has_data)
@@ -187,9 +108,3 @@ def frame_views(stack: ExposureStack, i: int, alignment: Alignment, compute: Com
         valid = np.logical_and(*(covered(preview.shape, where, has_data) for where in places))
         camera, dense = (exposure(sample(preview, where), valid) for where in places)
     return Views(camera, dense, compute.tensor(padded(alignment.flow_length())), compute.number(i == 0))
-
-
-def _blended_field(alignment: Alignment, flow_share: Tensor) -> np.ndarray:
-    height, width = alignment.camera.shape[:2]
-    share = enlarge(flow_share, 2, slice(0, height), slice(0, width))[0, 0, ..., None].cpu().numpy()
-    return alignment.camera + share * (alignment.dense - alignment.camera)

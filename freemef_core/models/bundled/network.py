@@ -13,11 +13,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ...device.channels import strongest, weakest
 from ...device.tiles import Tile, assemble, in_tiles
 from ..layers.basic import FeatureExtraction, conv
 from ..layers.rssm import RSSM
 from ..layers.unet import GuidedUNet
-from .exposure import NEARLY_CLIPPED, Composite, Exposure, ramp, strongest
+from .exposure import NEARLY_CLIPPED, Composite, Exposure, ramp
 from .merge import Weighting
 from .restorer import Restorer
 from .unseen import Inpainter, evidence_of, first_guess, hidden_in
@@ -193,7 +194,7 @@ def _relief(frame: Exposure, composite: Composite) -> Tensor:
     )
     needed = ramp(_halved(composite.level / composite.ceiling), *RELIEF_LEVELS) * (frame.gain < 1)
     error = strongest((own - theirs).abs_())
-    crushed = ramp(-strongest(-theirs.square()), *CRUSHED_LEVELS) * (frame.gain > 1)
+    crushed = ramp(weakest(theirs).square_(), *CRUSHED_LEVELS) * (frame.gain > 1)
     return needed * ramp(error, *RELIEF_ERRORS) + crushed * ramp(error, *CRUSHED_ERRORS)
 
 

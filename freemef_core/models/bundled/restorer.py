@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ...device.enlarge import enlarge
 from ..layers.basic import conv
 
 COARSE = 4  # how many times smaller the coarse pass is
@@ -42,8 +43,9 @@ class WienerFilter(nn.Module):
         taps = self.analysis.weight - self.analysis.weight.mean((2, 3), keepdim=True)  # a flat colour has no features
         features = functional.conv2d(roots.contiguous(memory_format=torch.channels_last), taps, stride=2)
         strength = self.mix(self.pool(features.abs()))
-        noise = noise[..., 2 : 2 + strength.shape[2], 2 : 2 + strength.shape[3]].contiguous()
-        return self.synthesis(noise / torch.addcmul(noise + _TINY**2, strength, strength) * features[..., 1:-1, 1:-1])
+        noise = noise[..., 2 : 2 + strength.shape[2], 2 : 2 + strength.shape[3]]
+        ratio = strength * (noise + _TINY**2).rsqrt_()
+        return self.synthesis(features[..., 1:-1, 1:-1] / torch.addcmul(ratio.new_ones(()), ratio, ratio))
 
 
 class Restorer(nn.Module):
@@ -61,31 +63,41 @@ class Restorer(nn.Module):
     def forward(self, radiance: Tensor, noise: Tensor) -> Tensor:
         """Restore whole (b, 3, h, w) pictures. `restoration.py` does the same in tiles."""
         noise = -functional.max_pool2d(-noise, LEAST_OF, stride=1, padding=LEAST_OF // 2)
-        small = functional.avg_pool2d(radiance, COARSE), functional.avg_pool2d(noise, COARSE)
-        correction = self.coarse_correction(*_padded(*small, self.coarse.halo))
-        return self.finished(
-            *_padded(radiance, noise, self.fine.halo), functional.pad(correction, [1] * 4, "replicate")
-        )
+        small = roots_of(functional.avg_pool2d(radiance, COARSE)), functional.avg_pool2d(noise, COARSE)
+        coarse = functional.pad(self.coarse_correction(*_padded(*small, self.coarse.halo)), [1] * 4, "replicate")
+        return self.finished(*_padded(roots_of(radiance), noise, self.fine.halo), coarse).square()
 
-    def coarse_correction(self, radiance: Tensor, noise: Tensor) -> Tensor:
+    def coarse_correction(self, roots: Tensor, noise: Tensor) -> Tensor:
         """The correction to the roots of a picture that was shrunk by `COARSE`. Both inputs have the coarse halo."""
-        return functional.pixel_shuffle(self.coarse((radiance + _TINY).sqrt(), noise / COARSE), 2)
+        return _shuffled(self.coarse(roots, noise / COARSE))
 
-    def finished(self, radiance: Tensor, noise: Tensor, coarse: Tensor) -> Tensor:
-        """The restored radiance. The first two inputs have the fine halo, and `coarse` has a halo of one pixel."""
-        roots, halo, factor = (radiance + _TINY).sqrt_(), self.fine.halo, COARSE // 2
-        blocks = self.fine(roots, noise).contiguous().unflatten(1, (3, 2, 2))
-        coarse = functional.interpolate(coarse.contiguous(), scale_factor=factor, mode="bilinear")
-        blocks = blocks + coarse[:, :, None, None, factor:-factor, factor:-factor]
-        limit = (
-            MAX_CORRECTION * (noise[:, :, None, None, halo // 2 : -halo // 2, halo // 2 : -halo // 2] + _TINY**2).sqrt()
-        )
-        blocks = blocks.clamp(-limit, limit)
-        inner = roots[..., halo:-halo, halo:-halo].clone().unflatten(2, (-1, 2))
-        for column in (0, 1):  # several times faster than `pixel_shuffle`
-            inner[..., column::2] += blocks[:, :, :, column].transpose(2, 3)
-        return inner.flatten(2, 3).relu().square()
+    def finished(self, roots: Tensor, noise: Tensor, coarse: Tensor) -> Tensor:
+        """The restored roots. The first two inputs have the fine halo, and `coarse` has a halo of one pixel."""
+        halo, factor, blocks = self.fine.halo, COARSE // 2, self.fine(roots, noise)
+        inner = (slice(factor, factor + side) for side in blocks.shape[2:])
+        limit = (noise[..., halo // 2 : -halo // 2, halo // 2 : -halo // 2] + _TINY**2).sqrt_() * MAX_CORRECTION
+        # The coarse correction and the limit are the same for all four pixels of a block.
+        coarse, limit = (_doubled(maps) for maps in (enlarge(coarse, factor, *inner), limit))
+        correction = (_shuffled(blocks).unflatten(2, (-1, 2)).add_(coarse)).clamp_(-limit, limit).flatten(2, 3)
+        return correction.add_(roots[..., halo:-halo, halo:-halo]).relu_()
 
 
-def _padded(radiance: Tensor, noise: Tensor, halo: int) -> tuple[Tensor, Tensor]:
-    return functional.pad(radiance, [halo] * 4, "replicate"), functional.pad(noise, [halo // 2] * 4, "replicate")
+def roots_of(radiance: Tensor) -> Tensor:
+    return (radiance + _TINY).sqrt_()
+
+
+def _shuffled(blocks: Tensor) -> Tensor:
+    """`pixel_shuffle` into planes. On a CPU it is several times faster to move each pair of floats as one number."""
+    if blocks.requires_grad or not blocks.is_cpu or blocks.dtype != torch.float32:
+        return functional.pixel_shuffle(blocks, 2).contiguous()
+    pairs = blocks.permute(0, 2, 3, 1).contiguous().view(torch.int64).unflatten(3, (3, 2))
+    return pairs.permute(0, 3, 1, 4, 2).contiguous().view(torch.float32).flatten(2, 3)
+
+
+def _doubled(maps: Tensor) -> Tensor:
+    """With each column twice, and an axis for the two rows of a block."""
+    return torch.stack([maps, maps], -1).flatten(3)[:, :, :, None]
+
+
+def _padded(roots: Tensor, noise: Tensor, halo: int) -> tuple[Tensor, Tensor]:
+    return functional.pad(roots, [halo] * 4, "replicate"), functional.pad(noise, [halo // 2] * 4, "replicate")

@@ -12,8 +12,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ...device.channels import strongest
 from ..layers.basic import conv
-from .exposure import ramp, strongest
+from .exposure import ramp
 
 CLIPPED, HIDDEN = 0.95, 0.8  # in a hole, the reference is above the first and every darker frame below the second
 MAX_RATIO = 50

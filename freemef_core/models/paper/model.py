@@ -13,8 +13,8 @@ from ...base.errors import FreeMEFError
 from ...base.look import Look
 from ...base.progress import Progress
 from ...device.bands import over_bands
+from ...device.channels import recolour
 from ...device.compute import Compute
-from ...device.primaries import recolour
 from ...image import srgb
 from ...image.frame import ExposureStack
 from ...image.result import Result
@@ -64,7 +64,9 @@ def _input(stack: ExposureStack, i: int, field: np.ndarray, compute: Compute) ->
     frame = as_srgb(stack.frames[i]) if stack.frames[i].is_calibrated else stack.frames[i]
     values = np.tile(np.linspace(0, 1, frame.table.shape[1], dtype=np.float32), (3, 1))
     aligned = AlignedFrame(replace(frame, table=values), field, stack.scale, compute.device)
-    whole = torch.cat(over_bands(lambda rows: aligned.read(rows)[0], stack.size, compute.device), 2)
+    whole = torch.cat(
+        over_bands(lambda rows: aligned.read((rows, slice(0, stack.size[1])))[0], stack.size, compute.device), 2
+    )
     for axis, side in enumerate(stack.size, 2):
         places = np.pad(np.arange(side), (0, -side % PictureNetwork.MULTIPLE), mode="reflect")
         whole = whole.index_select(axis, torch.from_numpy(places).to(compute.device))
