@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from ..base.progress import Progress, silent
-from ..image.frame import ExposureStack, unit_values
+from ..base.threads import in_threads
+from ..image.frame import ExposureStack, Frame, unit_values
 from .camera import camera_field
 from .flow import residual_flow
 from .warp import covered, positions, sample
@@ -54,23 +55,26 @@ def align_bracket(stack: ExposureStack, progress: Progress = silent) -> list[Ali
     level = (reference / stack.frames[stack.reference].clip[:, None, None]).max(0)
     value = cv2.blur(unit_values(stack.previews[stack.reference][..., 1]), (5, 5))
     blanks = {-1: level > BLANK_ABOVE, 1: value < BLANK_BELOW}
-    done = 1
-    for direction, end in ((-1, -1), (1, len(whites))):
-        anchor = reference
-        for i in range(stack.reference + direction, end, direction):
-            previous, current = i - direction, radiance(i)
-            shared = NOISE_FLOOR * max(whites[i], whites[previous]), min(whites[i], whites[previous])
-            target, moving = _comparable(anchor, current, *shared)
-            alignments[i] = _align_pair(target, moving, alignments[previous].camera, blanks[direction])
-            if i + direction != end:
-                where = positions(alignments[i].camera)
-                warped = np.stack([sample(plane, where, cv2.INTER_LINEAR) for plane in current])
-                if direction < 0:
-                    anchor = np.where(anchor > NEAR_WHITE * whites[previous], np.maximum(anchor, warped), anchor)
-                else:
-                    anchor = np.where(np.maximum(anchor, warped) < 2 * shared[0], warped, anchor)
-            done += 1
-            progress(done / len(whites))
+    ends, anchors = {-1: -1, 1: len(whites)}, {-1: reference, 1: reference}
+
+    def align(i: int) -> None:
+        direction = 1 if i > stack.reference else -1
+        previous, current, anchor = i - direction, radiance(i), anchors[direction]
+        shared = NOISE_FLOOR * max(whites[i], whites[previous]), min(whites[i], whites[previous])
+        target, moving = _comparable(anchor, current, *shared)
+        alignments[i] = _align_pair(target, moving, alignments[previous].camera, blanks[direction])
+        if i + direction != ends[direction]:
+            where = positions(alignments[i].camera)
+            warped = np.stack([sample(plane, where, cv2.INTER_LINEAR) for plane in current])
+            if direction < 0:
+                anchors[-1] = np.where(anchor > NEAR_WHITE * whites[previous], np.maximum(anchor, warped), anchor)
+            else:
+                anchors[1] = np.where(np.maximum(anchor, warped) < 2 * shared[0], warped, anchor)
+
+    farthest = max(stack.reference, len(whites) - 1 - stack.reference)
+    for distance in range(1, farthest + 1):
+        in_threads(align, [i for i in stack.supports if abs(i - stack.reference) == distance])
+        progress(distance / farthest)
     return alignments
 
 
@@ -94,9 +98,9 @@ def _align_pair(target: np.ndarray, moving: np.ndarray, start: np.ndarray, blank
 
 def aligned_previews(stack: ExposureStack, alignments: Sequence[Alignment]) -> tuple[list[np.ndarray], ...]:
     """Each preview under its dense warp, and where each then holds data."""
-    previews, valid = [], []
-    for frame, preview, alignment in zip(stack.frames, stack.previews, alignments, strict=True):
+
+    def aligned(frame: Frame, preview: np.ndarray, alignment: Alignment) -> tuple[np.ndarray, np.ndarray]:
         where = positions(alignment.dense)
-        previews.append(sample(preview, where))
-        valid.append(covered(preview.shape, where, frame.valid_at(stack.scale)))
-    return previews, valid
+        return sample(preview, where), covered(preview.shape, where, frame.valid_at(stack.scale))
+
+    return tuple(map(list, zip(*in_threads(aligned, stack.frames, stack.previews, alignments), strict=True)))

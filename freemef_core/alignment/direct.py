@@ -19,9 +19,10 @@ BUMP_SIZE, BEND_SIZE = 0.7, 3.0  # the usual size in pixels of a bump, and of a 
 # In a round's own pixels: the least error of a cell, and the miss beyond which it is taken to move on its own.
 MIN_ERROR, TOLERANCE = 0.03, 0.2
 PIXELS_PER_SAMPLE = 16  # neighbouring pixels share their errors, so this many count as one
-MIN_RESIDUAL = 0.05  # in squared codes, which rounding alone leaves
+MIN_RESIDUAL = 0.4  # in squared codes: rounding and a slightly wrong curve leave this much, and can look like motion
 REWEIGHTINGS = 4
-TRIPOD_RATIO, TRIPOD_MOTION = 1.3, 0.01  # motion within this many times the fit's error, plus this many pixels, is none
+# Motion is none if it is within this many times the fit's error, allowing for this many standard errors by chance.
+TRIPOD_RATIO, TRIPOD_CHANCE = 1.4, 5
 
 
 def refined(target: np.ndarray, moving: np.ndarray, start: np.ndarray) -> np.ndarray:
@@ -48,7 +49,7 @@ def refined(target: np.ndarray, moving: np.ndarray, start: np.ndarray) -> np.nda
         field = start + cv2.merge(list(down @ terms @ across.T))
     motion = wanted + start[grid][CELL // 2 :: CELL, CELL // 2 :: CELL].reshape(-1, 2)
     moved, missed = (np.sqrt(_squared(x, precision).sum()) for x in (motion, wanted - basis @ heights))
-    is_still = moved < TRIPOD_RATIO * missed + TRIPOD_MOTION * np.sqrt(np.trace(precision, 0, 1, 2).sum())
+    is_still = moved < np.hypot(TRIPOD_RATIO * missed, TRIPOD_CHANCE)
     return np.zeros_like(start) if is_still else field
 
 

@@ -10,6 +10,7 @@ from typing import TypeVar
 import torch
 
 from ..base.progress import Progress, silent
+from ..base.threads import MAX_THREADS
 from .memory import piece_size
 
 Piece = TypeVar("Piece")
@@ -18,7 +19,6 @@ Box = tuple[slice, slice]  # rows and columns
 
 CPU_PIXELS = 250_000
 BYTES_PER_PIXEL = 400
-MAX_THREADS = 8  # more only queue for Python's lock
 
 
 def over_bands(

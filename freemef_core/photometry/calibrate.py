@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import repeat
 
 import cv2
 import numpy as np
 
+from ..base.threads import in_threads
 from ..image.frame import ExposureStack, Frame, unit_values
 from .drift import without_drift
 from .matches import Matches, match_aligned, match_histograms, match_shadows, pooled
@@ -39,7 +40,7 @@ def match_neighbours(
     """Match each frame with the next brighter one, channel by channel, where both hold data. `like` is one of them."""
     known = np.searchsorted(like.table[1], like.clip.min()) / like.table.shape[1]
     top = float(known if like.is_calibrated else clipping_values(previews).min())
-    return [matcher(a, b, in_a & in_b, top) for (a, in_a), (b, in_b) in pairwise(zip(previews, valid, strict=True))]
+    return in_threads(matcher, previews, previews[1:], map(np.logical_and, valid, valid[1:]), repeat(top))
 
 
 def calibrated(stack: ExposureStack, matches: Sequence[Matches]) -> ExposureStack:

@@ -7,11 +7,13 @@ shoulder worth far less than a midtone.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
 from PIL.ExifTags import Base
 
+from ..base.threads import in_threads
 from ..image.frame import Frame, unit_values
 
 BLOCK = 8  # pixels along the side of a sampled block
@@ -56,10 +58,10 @@ def measure_noise(frames: Sequence[Frame], fields: Sequence[np.ndarray], scale: 
         corners = np.random.default_rng(0).random((BLOCKS, 2)) * (np.array(frames[0].size[::-1]) - BLOCK)
         nodes = np.minimum(corners // scale, np.array(fields[0].shape[1::-1]) - 1).astype(int)
         places = [corners + scale * field[nodes[:, 1], nodes[:, 0]] for field in fields]
-        for i, frame in enumerate(frames):
-            values, *measured = _flat_blocks(frames, places, i)
+        blocks = in_threads(partial(_flat_blocks, frames, places), range(len(frames)))
+        for frame, iso_gain, (values, *measured) in zip(frames, gains, blocks, strict=True):
             light = np.interp(values, np.linspace(0, 1, frame.table.shape[1]), frame.table[1])
-            rows.append([light, _slope(frame, values), np.full(len(light), gains[i]), *measured])
+            rows.append([light, _slope(frame, values), np.full(len(light), iso_gain), *measured])
     light, slope, gain, variances, counts, checked = np.hstack([np.empty((6, 0)), *rows])[..., None]
     expected = (gain * _SHOT * light + np.square(gain * _SHOT * _READ)) / slope**2 + _CODING**2
     excess = np.log(variances / expected)

@@ -26,7 +26,7 @@ ROLL_OFF = 0.15  # the top share of a frame's range, over which its weight falls
 DARKEST_FLOOR, REFERENCE_FLOOR = 0.03, 1e-3
 MIN_LOGIT, MIN_TOTAL, MAX_PRECISION = -40, 1e-18, 1e20  # these keep float32 clear of denormals and of overflow
 MIN_GUESSED = 1e-5  # a smaller share of a pixel changes nothing, whatever the guess
-INVISIBLE = 0.003  # noise up to this share of the root of radiance is a third of an 8-bit code at mid-grey, and is left
+INVISIBLE = 0.001  # noise up to this share of the square root of radiance is a quarter of an 8-bit code, and is left
 SHORTFALL = 0.95, 0.7  # the shares of the composite's brightness over which a merge comes to be raised to it
 
 
