@@ -5,7 +5,7 @@ Each stage is imported when it first runs, so that front ends can check their ar
 
 import logging
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -70,8 +70,10 @@ class Pipeline:
             stack = loading.result()
         return replace(stack, notices=(*notices, *stack.notices))
 
-    def merge(self, stack: "ExposureStack", progress: Progress = silent) -> "Result":
-        """Stages 2 and 3."""
+    def merge(
+        self, stack: "ExposureStack", progress: Progress = silent, on_draft: "Callable[[Result], object] | None" = None
+    ) -> "Result":
+        """Stages 2 and 3. `on_draft` is that of `guided_restore`."""
         from .device.choice import choose
         from .stages.align import align_rssm
         from .stages.restore import guided_restore
@@ -85,7 +87,8 @@ class Pipeline:
                 fused = align_rssm(stack, **options, device_lock=on_device, progress=part(progress, 0, ALIGNED))
             _log_decisions(fused.stack, fused.compute.device)
             with on_device, _stage("Guided Restore", stack.sources):
-                return guided_restore(fused, **self.settings.values(RESTORE), progress=part(progress, ALIGNED, 1))
+                options = self.settings.values(RESTORE)
+                return guided_restore(fused, **options, on_draft=on_draft, progress=part(progress, ALIGNED, 1))
 
     def fuse(self, paths: Paths, progress: Progress = silent) -> "Result":
         """Stages 1 to 3."""

@@ -83,6 +83,6 @@ def match_features(target: np.ndarray, moving: np.ndarray) -> np.ndarray | None:
 def _field(homography: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     y, x = ((np.arange(-1, side // NODE_STEP + 2) + 0.5) * NODE_STEP - 0.5 for side in size)
     nodes = np.dstack(np.meshgrid(x, y))
-    field = (cv2.perspectiveTransform(nodes, homography) - nodes).astype(np.float32)
-    field = cv2.resize(field, None, fx=NODE_STEP, fy=NODE_STEP, interpolation=cv2.INTER_LINEAR)
+    small = (cv2.perspectiveTransform(nodes, homography) - nodes).astype(np.float32)
+    field = cv2.resize(small, None, fx=NODE_STEP, fy=NODE_STEP, interpolation=cv2.INTER_LINEAR)
     return np.ascontiguousarray(field[NODE_STEP : NODE_STEP + size[0], NODE_STEP : NODE_STEP + size[1]])

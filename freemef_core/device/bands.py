@@ -35,7 +35,7 @@ def over_boxes(
     """What `work` gives for each box of a picture. A CPU takes one cell at a time, and a GPU whole bands."""
     if device.type != "cpu":
         return over_bands(lambda rows: work((rows, slice(0, size[1]))), size, device, progress)
-    return _over(work, list(product(*map(runs, size, cell))), device, progress)
+    return _over(work, list(product(runs(size[0], cell[0]), runs(size[1], cell[1]))), device, progress)
 
 
 def shrunk_box(box: Box, factor: int) -> Box:

@@ -1,7 +1,7 @@
 """What the stages ask of a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -30,6 +30,7 @@ class Controls:
     denoise: float = 1
     mask: np.ndarray | None = None  # float32 at working size, 1 where only one frame is to be used
     mask_frame: int = 0  # that frame's place in the stack
+    on_draft: Callable[[Result], object] | None = None  # gets a small result first, if the model can make one quickly
 
 
 class Model(nn.Module, ABC):

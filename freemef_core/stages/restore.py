@@ -1,5 +1,6 @@
 """Stage 3: the guided U-Net, and the full-size result."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,6 +26,7 @@ def guided_restore(
     mask: StrPath | np.ndarray | None = None,
     mask_frame: StrPath | None = None,
     denoise: float = 1,
+    on_draft: Callable[[Result], object] | None = None,
     progress: Progress = silent,
 ) -> Result:
     """Restore the reference under the fused state's guidance, on the device that made that state.
@@ -33,6 +35,7 @@ def guided_restore(
     Where `mask` is white, only the file named by `mask_frame` is used, or else the reference. The mask is a
     picture file or a (height, width) array, at any size with the frames' shape.
     `denoise` scales the noise that is removed, from 0, which leaves the plain merge, to 2.
+    For large frames, the bundled model first gives `on_draft` the merge at under a megapixel, as something to show.
     If the device is full, the CPU does the work, and the result gets a notice.
     """
     stack = fused.stack
@@ -41,7 +44,7 @@ def guided_restore(
         raise FreeMEFError("A frame is named for the mask, but there is no mask. Give one.")
     chosen = _frame_named(stack, mask_frame)
     painted = None if mask is None else read_mask(mask, stack.size, stack.previews[0].shape[:2])
-    controls = Controls(deghost, denoise, painted, chosen)
+    controls = Controls(deghost, denoise, painted, chosen, on_draft)
 
     def decode(on: torch.device) -> Result:
         compute = replace(fused.compute, device=on)

@@ -53,4 +53,6 @@ def test_a_band_of_an_enlargement_is_that_part_of_the_whole(factor):
     maps = torch.randn(1, 2, 9, 11)
     whole = functional.interpolate(maps, scale_factor=factor, mode="bilinear")
     for rows in (slice(0, 3), slice(3, 4), slice(4, 9 * factor)):
-        torch.testing.assert_close(enlarge(maps, factor, rows, slice(3, 11 * factor)), whole[:, :, rows, 3:], atol=1e-5, rtol=0)
+        torch.testing.assert_close(
+            enlarge(maps, factor, rows, slice(3, 11 * factor)), whole[:, :, rows, 3:], atol=1e-5, rtol=0
+        )

@@ -30,6 +30,16 @@ def test_a_saved_model_loads_unchanged(tmp_path):
     torch.testing.assert_close(load_model(tmp_path / "mine.safetensors").state_dict(), tensors, atol=0, rtol=0)
 
 
+def test_a_format_2_model_keeps_its_weights_and_gets_an_inpainter_that_says_nothing(tmp_path, monkeypatch):
+    tensors = {name: x for name, x in load_model().state_dict().items() if not name.startswith("inpainter.")}
+    with monkeypatch.context() as older:
+        older.setattr(models, "FORMAT_VERSION", 2)
+        models.save_model(tensors, tmp_path / "old.safetensors", {})
+    model = load_model(tmp_path / "old.safetensors")
+    torch.testing.assert_close({name: model.state_dict()[name] for name in tensors}, tensors, atol=0, rtol=0)
+    assert not model.inpainter.layers(torch.rand(1, 32, 4, 4)).any()
+
+
 def test_the_authors_tensors_are_recognised_in_safetensors(tmp_path):
     safetensors.torch.save_file(seeded_state(0), tmp_path / "any.safetensors")
     assert isinstance(load_model(tmp_path / "any.safetensors"), PictureNetwork)

@@ -59,12 +59,13 @@ def test_a_stopped_run_ends_as_if_it_never_was(scenes, tmp_path, monkeypatch):
         train(scenes, tmp_path / "stopped", Recipe(seed=1))
 
 
-def test_a_format_1_run_goes_on_from_where_it_stopped(scenes, tmp_path):
-    """Format 1 has no restorer, neither among the weights nor as the optimiser's last part."""
+@pytest.mark.parametrize(("version", "lacking"), [(1, ("restorer.", "inpainter.")), (2, ("inpainter.",))])
+def test_an_older_run_goes_on_from_where_it_stopped(scenes, tmp_path, version, lacking):
+    """It lacks the later parts, among the weights and as the optimiser's last parts."""
     train(scenes, tmp_path, TINY)
     stored = torch.load(tmp_path / "checkpoint.pt")
-    params = {name: x for name, x in stored["params"].items() if not name.startswith("restorer.")}
-    old = {"format": 1, "done": 3, "params": params, "optimiser": stored["optimiser"][:2]}
+    params = {name: x for name, x in stored["params"].items() if not name.startswith(lacking)}
+    old = {"format": version, "done": 3, "params": params, "optimiser": stored["optimiser"][: -len(lacking)]}
     torch.save(stored | old, tmp_path / "checkpoint.pt")
     model = load_model(train(scenes, tmp_path, TINY))
     assert 0 < (model.head[-1].weight - params["head.3.weight"]).abs().max() < 1e-3

@@ -71,8 +71,8 @@ def merged_bracket(
     valid = None if stack.frames[stack.reference].valid is None else np.empty(size, np.uint8)
 
     def merge_box(box: Box) -> None:
-        cells = (slice(part.start // side, -(-part.stop // side)) for part, side in zip(box, cell, strict=True))
-        supports = np.flatnonzero(needed[(..., *cells)].any((1, 2))).tolist()
+        down, across = (slice(part.start // side, -(-part.stop // side)) for part, side in zip(box, cell, strict=True))
+        supports = np.flatnonzero(needed[:, down, across].any((1, 2))).tolist()
         used, darker = [0, *(i + 1 for i in supports)], sum(i < stack.reference for i in supports)
         exposures = (frames[i].read(box) for i in used)
         merged = merge(weighting.only(supports), exposures, [tables[i] for i in used], 2 * scale, box, darker)

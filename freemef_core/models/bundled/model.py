@@ -9,7 +9,7 @@ import torch
 from ...alignment.bracket import Alignment, aligned_previews
 from ...alignment.warp import covered, positions, sample
 from ...base.look import Look
-from ...base.progress import Progress, part
+from ...base.progress import Progress, part, silent
 from ...device.bands import over_bands
 from ...device.channels import recolour
 from ...device.compute import Compute
@@ -18,7 +18,7 @@ from ...image.result import Result
 from ...photometry.calibrate import recalibrated
 from ..interface import Controls, Model
 from .exposure import Exposure
-from .merge import merge_order
+from .merge import Weighting, merge_order
 from .merging import merged_bracket
 from .network import Encoded, Views, WeighingNetwork
 from .restoration import restore_in_place
@@ -62,6 +62,21 @@ class BundledModel(WeighingNetwork, Model):
             weighting = replace(weighting, highlight_gain=torch.zeros_like(weighting.highlight_gain))
         if reference.valid is not None:
             weighting = around_holes(weighting, reference.valid_at(stack.scale))
+        if controls.on_draft is not None and stack.scale > 1:
+            draft = replace(weighting, noise_gain=None)
+            controls.on_draft(self._result(stack.at_working_size(), alignments, draft, controls, compute, silent))
+        return self._result(stack, alignments, weighting, controls, compute, progress)
+
+    def _result(
+        self,
+        stack: ExposureStack,
+        alignments: Sequence[Alignment],
+        weighting: Weighting,
+        controls: Controls,
+        compute: Compute,
+        progress: Progress,
+    ) -> Result:
+        reference = stack.frames[stack.reference]
         planes = merged_bracket(stack, alignments, weighting, controls, compute, part(progress, WEIGHED, MERGED))
         if planes.noise is not None:
             restore_in_place(self.restorer, planes.radiance, planes.noise, part(progress, MERGED, 1))
