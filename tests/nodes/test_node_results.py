@@ -1,12 +1,14 @@
 """Through ComfyUI's API: nothing is overwritten, lost or turned the wrong way."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
 from comfy_host import RESTORE, SAVE, TONE, basic, node, workflow
 from PIL import Image
 from scenes import expose, exposure_tags, landscape, read, with_box
+from servers import ROOT
 
 from freemef_core import fuse, fuse_linear
 from freemef_core.files.exr import read_exr
@@ -149,3 +151,28 @@ def test_each_shoot_and_each_look_has_its_own_place(host, inputs):
     assert (output / "IMG_0000.jpg").read_bytes() != first
     assert place("tuesday/", reference="no.jpg").startswith("No bracket could be fused.")
     assert "Type any of jpg" in place("monday/", formats="gif")
+
+
+def test_an_output_folder_of_0_1_0_keeps_its_results_and_its_shoot(host, inputs, tmp_path):
+    """That version did not mark whose folder it is."""
+
+    def outcome(output_folder, folder="earlier/", **changes):
+        prompt = workflow("Fuse a whole shoot", api=True)
+        prompt["1"]["inputs"] |= {"folder": folder, "output_folder": output_folder, **changes}
+        panel = host.run(prompt).panel("1")
+        return panel["place"], {each["line"].split(": ")[1].split(".")[0] for each in panel["brackets"]}
+
+    def pictures(folder):
+        return {file.name: file.read_bytes() for file in folder.glob("*.jpg")}
+
+    shutil.unpack_archive(ROOT / "tests" / "shoot" / "released-0.1.0.zip", tmp_path)
+    shutil.copytree(tmp_path / "shoot", inputs.folder / "earlier")
+    inputs.shoot(landscape(32, 48, seed=5), prefix="later/IMG_", suffix=".jpg")
+    inputs.shoot(landscape(32, 48, seed=6), prefix="elsewhere/DSC_", suffix=".jpg")
+    old = shutil.copytree(tmp_path / "node", host.folder / "output" / "old")
+    assert outcome("old", "elsewhere/") == ("old/elsewhere", {"done"})
+    assert outcome("old", "later/") == ("old/later", {"done"})
+    assert outcome("old", look="filmic") == ("old/earlier", {"done"})
+    assert (old / "report" / "report.json").read_bytes() == (tmp_path / "node" / "report" / "report.json").read_bytes()
+    assert outcome("old") == ("old", {"already done"})
+    assert pictures(old) == pictures(tmp_path / "node")
