@@ -28,13 +28,13 @@ from freemef_core.previews import as_shot, fitted, frame_map_picture, histogram
 from .choices import Choices
 from .controls import shown_for
 from .export import export
-from .fusions import Fusion, Fusions
+from .fusions import PREVIEW_EDGE, Fusion, Fusions
 from .jobs import Jobs, NotReadyError
 from .uploads import MAX_FILES, Store, check_size, joined, still_here
 
 PREVIEW_QUALITY = 93
 THUMBNAIL_SIDE = 240
-MAX_DETAIL_SIDE = 5120  # of the part that is shown at 100 %: the widest screen
+MAX_DETAIL_SIDE = 5120  # of the part that is in view when zoomed: the widest screen
 
 Message = dict[str, Any]
 
@@ -85,7 +85,7 @@ class Actions:
         after = tone_map(fusion.preview, choices.look_for(choices.shown, fusion.result.size), dtype=np.uint8)
         answer: Message = {"after": _url(after), "histogram": _url(histogram(after))}
         if request.get("fusion") != fusion.id:
-            small = cv2.resize(fusion.reference.pixels, fusion.preview.size[::-1], interpolation=cv2.INTER_AREA)
+            small = _resized(fusion.reference.pixels, fusion.preview.size)
             answer["fusion"] = {
                 "id": fusion.id,
                 "size": fusion.result.size[::-1],
@@ -98,16 +98,19 @@ class Actions:
         return answer
 
     def detail(self, request: Message) -> Message:
-        """A box of the full-size picture, given as its left, top, width and height in pixels."""
+        """The part in view, as sharp as its zoom needs. `place` is its left, top, width and height, in shares."""
         choices = Choices(request["state"])
-        fusion = self._fusion(request, choices)
-        (left, top), (width, height) = request["box"][:2], np.clip(request["box"][2:], 1, MAX_DETAIL_SIDE).tolist()
-        top, left = np.clip((top, left), 0, np.subtract(fusion.result.size, 1)).tolist()
-        rows, columns = slice(top, top + height), slice(left, left + width)
-        look = choices.look_for(choices.shown, fusion.result.size)
-        after = tone_map(fusion.result, look, dtype=np.uint8, rows=rows)[:, columns]
-        before = as_shot(fusion.reference, fusion.reference.pixels[rows, columns])
-        return {"before": _url(before), "after": _url(after), "box": [left, top, *after.shape[1::-1]]}
+        fusion, view = self._fusion(request, choices), request["view"]
+        result = fusion.result.shrunk(max(PREVIEW_EDGE, round(view["zoom"] * max(fusion.result.size))))
+        size = np.array(result.size[::-1])
+        start, end = np.reshape(view["box"], (2, 2)) * size
+        start = np.floor(start).clip(0, size - 1).astype(int)
+        end = np.ceil(end).clip(start + 1, np.minimum(start + MAX_DETAIL_SIDE, size)).astype(int)
+        columns, rows = map(slice, start.tolist(), end.tolist())
+        after = tone_map(result, choices.look_for(choices.shown, fusion.result.size), dtype=np.uint8, rows=rows)
+        before = as_shot(fusion.reference, _resized(fusion.reference.pixels, result.size)[rows, columns])
+        place = [*(start / size).tolist(), *((end - start) / size).tolist()]
+        return {"before": _url(before), "after": _url(after[:, columns]), "place": place}
 
     def file(self, request: Message) -> Message:
         choices = Choices(request["state"])
@@ -159,6 +162,10 @@ def _thumbnail(file: Path) -> str:
         return ""
     small = cv2.resize(pixels, fitted(pixels.shape, THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA)
     return _url(np.rint(unit_values(small) * 255).astype(np.uint8))
+
+
+def _resized(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    return pixels if pixels.shape[:2] == size else cv2.resize(pixels, size[::-1], interpolation=cv2.INTER_AREA)
 
 
 def _url(picture: np.ndarray) -> str:

@@ -12,7 +12,7 @@ const EMPTY = {
 };
 const STORAGE_KEY = "freemef-state-1";
 const KEEP_ALIVE = 5 * 60 * 1000; // milliseconds between telling the server that the files are still in use
-const DOING = { frames: "Reading", picture: "Fusing", file: "Saving", detail: "Rendering 100 %" };
+const DOING = { frames: "Reading", picture: "Fusing", file: "Saving", detail: "Rendering detail" };
 const GONE = "The server has deleted your files, since they were not in use. Add them again.";
 
 const tab = crypto.getRandomValues(new Uint32Array(4)).join("-");
@@ -21,7 +21,7 @@ const find = (selector) => document.querySelector(selector);
 let state = { ...EMPTY, controls: {} };
 let names = null, fusionNames = []; // of all controls, in Gradio's order, and of those that fuse again
 let unwritten = {}, isSent = false; // values that are on their way to the controls, which Gradio sets one by one
-let box = null, wantsFile = false, isPaused = false, notices = [], adding = Promise.resolve();
+let view = null, wantsFile = false, isPaused = false, notices = [], adding = Promise.resolve();
 let fusion = null, preview = null; // the last good picture
 const answers = {}, progress = {}, following = new Set();
 
@@ -30,9 +30,9 @@ const ask = async (want, request) =>
 
 /** What the state asks of the server, as text, or null if it needs nothing of this kind. */
 function requestFor(want) {
-  if (!state.files.length || (want === "detail" && !box)) return null;
+  if (!state.files.length || (want === "detail" && !view)) return null;
   const ignored = { frames: { references: [], strokes: [], controls: {} }, file: { shown: "" } }[want];
-  return JSON.stringify({ state: { ...state, ...ignored }, box: want === "detail" ? box : null });
+  return JSON.stringify({ state: { ...state, ...ignored }, view: want === "detail" ? view : null });
 }
 
 const current = (want) => (answers[want]?.request === requestFor(want) ? answers[want] : null);
@@ -110,7 +110,7 @@ function add(request) {
 /** Stop the work. The choices that began a new fusion are taken back, unless that would lose files. */
 function cancel() {
   wantsFile = false;
-  if (isDue("detail")) viewer.toggleZoom();
+  if (isDue("detail")) viewer.zoomTo(null);
   isPaused = isDue("picture");
   if (isPaused && showsTheseFiles()) {
     const earlier = Object.fromEntries(fusionNames.map((name) => [name, preview.state.controls[name]]));
@@ -133,7 +133,7 @@ async function keepAlive() {
 
 const viewer = makeViewer(find("#result"), {
   onLook(inView) {
-    box = inView;
+    view = inView;
     refresh();
   },
   onClick(point) {
@@ -154,7 +154,7 @@ find("#status .retry").onclick = () => {
   wantsFile ||= !!current("file")?.error;
   retry();
 };
-find("#tools .zoom").onclick = viewer.toggleZoom;
+find("#tools .zoom").onclick = () => viewer.zoomTo(view?.zoom === 1 ? null : 1);
 find("#tools .show-map").onclick = ({ target }) => (target.ariaPressed = find("#result").classList.toggle("mapped"));
 find("#tools .export").onclick = () => {
   [wantsFile, isPaused, answers.file] = [true, false, null];

@@ -55,7 +55,7 @@ function renderTools(brackets, inView) {
   viewer.use(brushSize.hidden ? toolChoice.value : "brush", +brushSize.value);
   const undo = () => change({ strokes: state.strokes.filter((each) => each !== last) });
   Object.assign(find("#tools .undo"), { hidden: !last, onclick: undo });
-  find("#tools .zoom").ariaPressed = !!box;
+  find("#tools .zoom").ariaPressed = view?.zoom === 1;
   const label = brackets.length > 1 ? `Make all ${brackets.length} files` : "Make the full-size file";
   fill(find("#tools .export"), label, () => [label]);
 }
@@ -85,8 +85,8 @@ function renderDownloads({ files = [], notices: lines = [] }) {
 function render() {
   const { brackets = [], tiles = [] } = answers.frames ?? {}, inView = tiles.map(({ file }) => file);
   const isSettled = !!current("picture")?.after;
-  // While the view moves, the last part at 100 % is still right where it lies.
-  const isSharp = box && JSON.stringify(answers.detail?.state) === JSON.stringify(state);
+  // While the view moves, the last detail is still right where it lies.
+  const isSharp = view && JSON.stringify(answers.detail?.state) === JSON.stringify(state);
   renderFrames(brackets, tiles, inView);
   renderTools(brackets, inView);
   renderStatus();

@@ -62,9 +62,12 @@ class Visitor:
         self.frames.get_by_text(name, exact=True).click()
 
     def use(self, tool, *points):
-        """Press at the first point, move through the rest and let go. Points are shares of the picture's size."""
         self.picture()
         self.page.get_by_label("Tool", exact=True).select_option(label=tool)
+        self.drag(*points)
+
+    def drag(self, *points):
+        """Press at the first point, move through the rest and let go. Points are shares of the picture's size."""
         sheet, mouse = self.page.locator("#result .sheet").bounding_box(), self.page.mouse
         for i, (x, y) in enumerate(points):
             mouse.move(sheet["x"] + x * sheet["width"], sheet["y"] + y * sheet["height"])

@@ -181,7 +181,7 @@ def test_on_a_phone_the_picture_stays_in_view_and_100_percent_reaches_the_corner
     _, resume = user.stall("detail")
     user.press("100 %")
     expect(user.status.locator("progress")).to_be_visible()
-    user.page.locator("#result .window").evaluate("pane => pane.scrollTo(9999, 9999)")
+    user.drag((0.7, 0.5), (0.3, 0.2))
     resume()
     user.page.wait_for_function("""() => {
         const [part, sheet] = [".after .detail", ".sheet"].map(s => document.querySelector(s).getBoundingClientRect());
@@ -189,6 +189,30 @@ def test_on_a_phone_the_picture_stays_in_view_and_100_percent_reaches_the_corner
     }""")
     corner = user.picture(".after .detail")
     assert np.abs(corner - fuse(files)[-len(corner) :, -corner.shape[1] :] * 255).mean() < 3
+
+
+def test_the_wheel_and_a_pinch_zoom_about_their_place(user, studio):
+    def share_at(x, y):
+        box = sheet.bounding_box()
+        return pytest.approx(((x - box["x"]) / box["width"], (y - box["y"]) / box["height"]), abs=0.005)
+
+    user.page.set_viewport_size({"width": 390, "height": 700})
+    user.upload(studio.shoot(landscape(200, 400), (-2, 0)))
+    user.picture()
+    fitted = (sheet := user.page.locator("#result .sheet")).bounding_box()
+    x, y = fitted["x"] + 0.7 * fitted["width"], fitted["y"] + 0.4 * fitted["height"]
+    user.page.mouse.move(x, y)
+    user.page.mouse.wheel(0, -300)
+    expect(user.page.locator("#result .right")).to_contain_text(f"{2 * fitted['width'] / 4:.0f} %")
+    assert share_at(x, y) == (0.7, 0.4)
+    touch = user.page.context.new_cdp_session(user.page)
+    for kind, gap in (("touchStart", 20), ("touchMove", 30), ("touchEnd", 30)):
+        fingers = [{"x": x - gap, "y": y}, {"x": x + gap, "y": y}]
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+    user.wait_for(lambda: sheet.bounding_box()["width"] == pytest.approx(3 * fitted["width"], abs=2))
+    assert share_at(x, y) == (0.7, 0.4)
+    user.page.mouse.wheel(0, 2000)
+    user.wait_for(lambda: sheet.bounding_box() == fitted)
 
 
 def test_brushes_take_areas_from_several_frames_and_a_click_picks_white(user, moving):
