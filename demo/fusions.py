@@ -14,6 +14,7 @@ from freemef_core.base.options import LOAD
 from freemef_core.base.progress import Progress, part
 from freemef_core.image.frame import Frame, unit_values
 from freemef_core.pipeline import LOADED, Pipeline
+from freemef_core.previews import notices_of
 
 from .choices import Recipe
 from .uploads import check_size
@@ -57,13 +58,12 @@ class Fusions:
         stack = self._loaded(pipeline, recipe)
         progress(LOADED)
         result = _merged(pipeline, stack, recipe.masks(stack.size), part(progress, LOADED, 1))
-        is_estimated = stack.stated_stops is None and len(stack.frames) > 1
         fusion = Fusion(
             result,
             result.shrunk(PREVIEW_EDGE),
             stack.frames[stack.reference],
-            {frame.path: float(stop) for frame, stop in zip(stack.frames, stack.stops, strict=True)},
-            ["Stops are estimated from the pixels."] * is_estimated + list(stack.notices),
+            {frame.path: float(stop) for frame, stop in zip(stack.frames, result.stops, strict=True)},
+            list(dict.fromkeys([*notices_of(stack), *result.notices])),
         )
         with self._lock:
             if keep:

@@ -19,7 +19,6 @@ PAPER, INK, ACCENT = (32, 32, 32), (224, 224, 224), (255, 176, 46)
 _CELL, _LINE, _MARGIN = 240, 22, 6  # in pixels: a thumbnail's column, a line of text, and the space around a thumbnail
 _LETTER = 9  # the usual width of a letter in a notice, in pixels
 _COLUMNS = 4  # twice as many once they would fill more rows than that
-_MAX_NAME = 26  # letters that fit in a column
 _LEVELS = 4096  # of the table from light to 8-bit codes: enough that no code is skipped
 _OVERLAY_SIDE, _OVERLAY_WHITE = 640, 220  # white is dimmed, so that colour fringes show in it
 _MIN_SPAN = 1e-6  # in stops; a bracket may have no darker or no brighter frames
@@ -39,13 +38,19 @@ def as_shot(frame: Frame, pixels: np.ndarray) -> np.ndarray:
     return codes.astype(np.uint8)[(srgb.encode(light.clip(0, 1)) * (_LEVELS - 1) + 0.5).astype(np.intp)]
 
 
+def notices_of(stack: ExposureStack) -> list[str]:
+    """What to say beside a bracket's stops."""
+    is_estimated = stack.stated_stops is None and len(stack.frames) > 1
+    return ["Stops are estimated from the pixels."] * is_estimated + list(stack.notices)
+
+
 def thumbnail_strip(stack: ExposureStack) -> np.ndarray:
     """Each frame with its stops and name, the reference marked, and the notices beneath."""
     count = len(stack.frames)
     columns = max(2, min(count, _COLUMNS if count <= _COLUMNS**2 else 2 * _COLUMNS))
     size = fitted(stack.size, _CELL - 2 * _MARGIN)
     height = size[1] + 2 * _MARGIN + 2 * _LINE
-    notes = ["Stops are estimated from the pixels."] * (stack.stated_stops is None and count > 1) + list(stack.notices)
+    notes = ["These stops are from before alignment, which refines them."] * (count > 1) + notices_of(stack)
     lines = [line for note in notes for line in textwrap.wrap(note, columns * _CELL // _LETTER)]
     bottom = math.ceil(count / columns) * height
     sheet = Image.new("RGB", (columns * _CELL, bottom + len(lines) * _LINE + 4), PAPER)
@@ -59,7 +64,7 @@ def thumbnail_strip(stack: ExposureStack) -> np.ndarray:
         )
         heading = "reference" if is_reference else f"{stop:+.1f} stops"
         draw.text((left, top + size[1] + 5), heading, ACCENT if is_reference else INK, font_size=19)
-        write(draw, (left, top + size[1] + 8 + _LINE), " ".join(frame.name.split())[-_MAX_NAME:], INK, 15)
+        write(draw, (left, top + size[1] + 8 + _LINE), " ".join(frame.name.split()), INK, 15, _CELL - 2 * _MARGIN)
     for i, line in enumerate(lines):
         write(draw, (_MARGIN, bottom + i * _LINE), line, ACCENT, 16)
     return np.array(sheet)

@@ -46,6 +46,7 @@ class AlignRSSM(io.ComfyNode):
         patcher, on = host.managed_model(options.pop("model")), host.device(options.pop("device"))
         host.make_ready(patcher, stack, on)
         fused = freemef_core.align_rssm(stack, patcher.model, **options, device=on, progress=host.progress_bar())
-        panel = messages.panel(notices=[notice for notice in fused.stack.notices if notice not in stack.notices])
+        notices = [notice for notice in fused.stack.notices if notice not in stack.notices]
+        panel = messages.panel(notices=notices, key=messages.key_of(stack), stops=fused.stack.stops)
         shown = host.preview(alignment_overlay(fused.stack, fused.alignments)).as_dict() | panel
         return io.NodeOutput((fused, patcher), ui=shown)

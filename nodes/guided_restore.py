@@ -74,7 +74,8 @@ class GuidedRestore(io.ComfyNode):
         outputs = map(host.as_batch, (result.linear, motion_mask(state), extreme_mask(state), guessed_mask(result)))
         picture = freemef_core.tone_map(result.shrunk(PREVIEW_SIDE), dtype="uint8", device="cpu")
         colours = [] if result.frame_map is None else frame_colours(result).tolist()
-        legend = [{"name": frame.name, "colour": colour} for frame, colour in zip(stack.frames, colours, strict=False)]
+        entries = zip(stack.frames, colours, result.stops, strict=False)
+        legend = [{"name": frame.name, "colour": colour, "stops": stops} for frame, colour, stops in entries]
         notices = [notice for notice in result.notices if notice not in stack.notices]
         panel = messages.panel(legend=legend, notices=notices, reference=stack.frames[stack.reference].name)
         shown = host.preview(painting_ground(result, picture, painted)).as_dict() | panel

@@ -70,7 +70,7 @@ class LoadExposureStack(io.ComfyNode):
     @classmethod
     @messages.in_node_terms()
     def execute(cls, files: str, folder: str, **inputs: Any) -> io.NodeOutput:
-        from freemef_core.previews import as_shot, thumbnail_strip
+        from freemef_core.previews import as_shot, notices_of, thumbnail_strip
 
         (paths, notices), options = listed_frames(files, folder), WIDGETS.values(inputs)
         names, reference = [path.name for path in paths.values()], options["reference"]
@@ -84,9 +84,11 @@ class LoadExposureStack(io.ComfyNode):
         lines = {path: line for line, path in paths.items()}
         panel = messages.panel(
             inputs={"files": files, "folder": folder, **inputs},
-            stops={lines.get(Path(f.path or "")): stop for f, stop in zip(stack.frames, stack.stops, strict=True)},
-            reference=lines.get(Path(stack.frames[stack.reference].path or "")),
-            notices=["Stops are estimated from the pixels."] * (stack.stated_stops is None) + list(stack.notices),
+            key=messages.key_of(stack),
+            frames=[{"name": frame.name, "line": lines.get(Path(frame.path or ""))} for frame in stack.frames],
+            stops=stack.stops,
+            reference=stack.reference,
+            notices=notices_of(stack),
         )
         shown = host.preview(thumbnail_strip(stack)).as_dict() | panel
         return io.NodeOutput(stack, previews[stack.reference][None], previews, ui=shown)

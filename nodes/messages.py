@@ -1,5 +1,6 @@
 """What the nodes say: errors in the editor's terms, and the contents of the panels that `web/` draws."""
 
+import hashlib
 import json
 import os
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from typing import Any
 
 import folder_paths
 
+import freemef_core
 from freemef_core.base.errors import FreeMEFError, explaining_memory
 
 # The core speaks of the command line where a remedy differs between the front ends.
@@ -37,6 +39,11 @@ def in_node_terms() -> Iterator[None]:
             yield
     except FreeMEFError as error:
         raise FreeMEFError(reworded(str(error))) from None
+
+
+def key_of(stack: "freemef_core.ExposureStack") -> str:
+    """By this the editor matches Align + RSSM's refined stops with the loader's frames."""
+    return hashlib.sha256(ascii((stack.sources, stack.stops)).encode()).hexdigest()
 
 
 def panel(**contents: Any) -> dict[str, list[str]]:

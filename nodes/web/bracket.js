@@ -1,11 +1,17 @@
 // Load Exposure Stack's panel: the frames that a run would fuse, as thumbnails.
 import { app } from "../../scripts/app.js";
-import { ask, change, coalesced, element, isLinked, notice, watch, widgetOf } from "./panel.js";
+import { ask, change, coalesced, element, isLinked, notice, signed, watch, widgetOf } from "./panel.js";
 import { events, failures, isPending, upload } from "./uploads.js";
 
 const SAMPLE = "(sample bracket)"; // these two are also in folders.py
 const LISTED = "(the files above)";
 const HEIGHT = 230;
+const refined = new Map(); // the stops that Align + RSSM found, by the key of the stack that it was given
+
+export function refine({ key, stops }) {
+  refined.set(key, stops);
+  events.dispatchEvent(new Event("change"));
+}
 
 export function bracket(node, panel) {
   const [files, folder, reference] = ["files", "folder", "reference"].map((name) => widgetOf(node, name));
@@ -31,11 +37,12 @@ export function bracket(node, panel) {
     const run = lastRun && Object.entries(lastRun.inputs).every(isCurrent) ? lastRun : undefined;
     const add = element("button", { className: "freemef-add", title: "Add frames", onclick: () => choose(true) }, "+");
     const notes = [...faults, ...(run?.notices ?? [])].filter(Boolean);
+    const source = !run ? "from EXIF" : refined.has(run.key) ? "as merged" : "before alignment";
     panel.show(
       [
         ...notes.map(notice),
         element("div", { className: "freemef-frames" }, ...frames.map((frame) => tile(frame, run)), add),
-        frames.length && element("p", {}, "Click a frame to make it the reference."),
+        frames.length && element("p", {}, `Stops ${source}. Click a frame to make it the reference.`),
       ],
       HEIGHT,
       true,
@@ -45,10 +52,11 @@ export function bracket(node, panel) {
   /** Before a run the stops are those of EXIF, from the chosen frame or the middle one. */
   function tile(frame, run) {
     const named = frames.find((each) => [each.name, each.line].includes(reference.value.trim()));
-    const isReference = run ? run.reference === frame.line : named === frame;
+    const place = run?.frames.findIndex(({ line, name }) => line === frame.line && name === frame.name);
+    const isReference = run ? run.reference === place : named === frame;
     const origin = (named ?? frames[frames.length >> 1]).exposure;
-    const stops = run ? run.stops[frame.line] : (frame.exposure ?? NaN) - (origin ?? NaN);
-    const known = Number.isFinite(stops) && `${stops < 0 ? "" : "+"}${stops.toFixed(1)} stops`;
+    const stops = run ? (refined.get(run.key) ?? run.stops)[place] : (frame.exposure ?? NaN) - (origin ?? NaN);
+    const known = Number.isFinite(stops) && `${signed(stops)} stops`;
     const isUnique = frames.filter((each) => each.name === frame.name).length === 1;
     const pick = () => set({ reference: named === frame ? "auto" : isUnique ? frame.name : frame.line });
     const remove = () => list(frames.filter((each) => each !== frame).map((each) => each.line));

@@ -1,9 +1,9 @@
 // Gives each node a panel, for its errors and for what its last run sent with `messages.panel`.
 import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
-import { bracket } from "./bracket.js";
+import { bracket, refine } from "./bracket.js";
 import { look } from "./look.js";
-import { change, element, notice, Panel, watch, widgetOf } from "./panel.js";
+import { change, element, notice, Panel, signed, watch, widgetOf } from "./panel.js";
 
 const LINES = 45; // the pixels that a short paragraph takes
 const panels = new WeakMap();
@@ -18,10 +18,11 @@ function legend(node, panel) {
   const chosen = widgetOf(node, "mask_frame");
   let run = { legend: [], notices: [] };
   function draw() {
-    const chips = run.legend.map(({ name, colour }) => {
+    const chips = run.legend.map(({ name, colour, stops }) => {
       const ariaPressed = String(name === (chosen.value || run.reference));
       const onclick = () => (change(node, { mask_frame: name === run.reference ? "" : name }), draw());
-      return element("button", { className: "freemef-chip", style: `color: rgb(${colour})`, ariaPressed, onclick }, name);
+      const properties = { className: "freemef-chip", style: `color: rgb(${colour})`, ariaPressed, onclick };
+      return element("button", properties, `${name} (${name === run.reference ? "reference" : signed(stops)})`);
     });
     const advice = element("p", {}, "Paint with Open in MaskEditor, and click the frame to take that area from.");
     const parts = [...run.notices.map(notice), ...(chips.length ? [element("div", {}, ...chips), advice] : [])];
@@ -72,7 +73,10 @@ function shoot(node, panel) {
 const SET_UP = {
   FreeMEF_LoadExposureStack: bracket,
   FreeMEF_StackFromImages: numbered,
-  FreeMEF_AlignRSSM: (_, panel) => (run) => panel.show(run.notices.map(notice), LINES * run.notices.length),
+  FreeMEF_AlignRSSM: (_, panel) => (run) => {
+    refine(run);
+    panel.show(run.notices.map(notice), LINES * run.notices.length);
+  },
   FreeMEF_GuidedRestore: legend,
   FreeMEF_ToneMap: look,
   FreeMEF_SavePicture: saved,

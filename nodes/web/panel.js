@@ -11,6 +11,8 @@ export function element(tag, properties = {}, ...children) {
 
 export const notice = (text) => element("p", { className: "freemef-notice" }, text);
 
+export const signed = (stops) => `${stops < 0 ? "" : "+"}${stops.toFixed(1)}`;
+
 export const widgetOf = (node, name) => node.widgets.find((widget) => widget.name === name);
 
 export const isLinked = (node, name) => node.inputs.some((input) => input.name === name && input.link != null);

@@ -5,7 +5,7 @@
 import { api } from "../../scripts/api.js";
 
 const pending = new Map(); // a promise for each line that is on its way
-export const events = new EventTarget(); // "change": an upload has ended
+export const events = new EventTarget(); // "change": an upload has ended, or there are new stops
 export const failures = new Map(); // why, for each line that did not arrive
 
 export const isPending = (line) => pending.has(line);

@@ -3,12 +3,15 @@
 import shutil
 from threading import Event
 
+import numpy as np
 import pytest
 from freemef_demo import fusions, jobs
 from freemef_demo.actions import Actions
 from freemef_demo.uploads import joined
-from scenes import landscape, write_raw
+from scenes import expose, landscape, with_box, write_raw
 from servers import wait_for
+
+from freemef_core import fuse_linear, load_exposure_stack
 
 
 def waiting(queue, owner, key, work):
@@ -59,6 +62,14 @@ def test_an_evicted_result_is_made_again(picture_of, bracket, tmp_path, monkeypa
     again = picture_of(files)
     assert again["fusion"]["id"] != first["fusion"]["id"]
     assert again["after"] == first["after"]
+
+
+def test_the_thumbnails_have_the_stops_that_were_merged(picture_of, studio):
+    scene = landscape(96, 128)
+    views = {-2: with_box(scene, 20, 20, (50, 30), 1.5), 0: scene}  # it misleads the estimate before alignment
+    files = [studio.save(f"cache/{stops}.png", expose(view, stops)) for stops, view in views.items()]
+    assert tuple(picture_of(files)["fusion"]["stops"].values()) == fuse_linear(files).stops
+    assert load_exposure_stack(files).stops != fuse_linear(files).stops
 
 
 def test_a_file_outside_the_cache_is_answered_as_a_missing_one(picture_of, bracket, tmp_path):

@@ -110,7 +110,7 @@ def test_raw_files_upload_in_one_dialog(host, editor, tmp_path):
     wait_for(lambda: prompt_in(editor)[LOAD]["inputs"]["files"])
     run = host.run_in(editor)
     assert np.abs(read(run.files(SAVE)[0]) / 255 - fuse(files)).mean() < 0.015
-    assert sorted(map(round, run.panel(LOAD)["stops"].values())) in ([-4, -2, 0], [-2, 0, 2], [0, 2, 4])
+    assert sorted(map(round, run.panel(LOAD)["stops"])) in ([-4, -2, 0], [-2, 0, 2], [0, 2, 4])
 
 
 def test_only_what_changed_runs_again(host, inputs):

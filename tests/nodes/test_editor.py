@@ -6,12 +6,13 @@ from datetime import date
 
 import numpy as np
 import pytest
-from comfy_host import LOAD, RESTORE, SAVE, TONE, basic, prompt_in, workflow
+from comfy_host import ALIGN, LOAD, RESTORE, SAVE, TONE, basic, prompt_in, workflow
 from PIL import Image
-from scenes import landscape, read, with_box
+from scenes import expose, exposure_tags, landscape, read, with_box
 from servers import wait_for
 
 from freemef_core import fuse
+from freemef_core.files.orientation import as_stored
 
 DROP = """([target, files]) => {
     const dataTransfer = new DataTransfer();
@@ -61,6 +62,27 @@ def drop(editor, selector, files):
 def wait_for_frames(editor, names):
     script = "names => [...document.querySelectorAll('.freemef-frame:has(img)')].map((e) => e.title).join() == names"
     editor.wait_for_function(script, arg=",".join(names))
+
+
+def paint(editor, node, size, point):
+    """Dab the host's mask editor at a pixel of the node's picture, which it must show at this width and height."""
+    editor.wait_for_function(f"() => (app.canvas.draw(true, true), app.graph.getNodeById({node}).imgs?.length)")
+    editor.evaluate(f"""() => {{
+        app.canvas.selectNode(app.graph.getNodeById({node}));
+        return app.extensionManager.command.execute("Comfy.MaskEditor.OpenMaskEditor");
+    }}""")
+    canvases = "[...document.querySelectorAll('.mask-editor-dialog canvas')]"
+    editor.wait_for_function(f"() => {canvases}[0]?.width === {size[0]} && {canvases}[0].checkVisibility()")
+    dialog, (x, y) = editor.locator(".mask-editor-dialog"), point
+
+    def is_painted():
+        box = dialog.locator("canvas").first.bounding_box()
+        editor.mouse.click(box["x"] + box["width"] * x / size[0], box["y"] + box["height"] * y / size[1])
+        return editor.evaluate(f"() => {canvases}[2].getContext('2d').getImageData({x}, {y}, 1, 1).data[3] > 250")
+
+    wait_for(is_painted)
+    dialog.get_by_role("button", name="Save").click()
+    dialog.wait_for(state="detached")
 
 
 def loader(editor):
@@ -144,29 +166,51 @@ def test_a_mask_painted_on_guided_restore_takes_the_area_from_the_clicked_frame(
     inputs.shoot([scene, scene, with_box(scene, 58, 42, (12, 12), (0.1, 0.005, 0.005))], prefix="paint/")
     open_template(editor, "Handheld with motion and a mask", folder="paint/", format="PNG")
     plain = read(host.run_in(editor).files(SAVE)[0])[48, 64].astype(int)
-    editor.wait_for_function("() => (app.canvas.draw(true, true), app.graph.getNodeById(3).imgs?.length)")
-    editor.get_by_role("button", name="2.png", exact=True).last.click()
-    editor.evaluate("""() => {
-        app.canvas.selectNode(app.graph.getNodeById(3));
-        return app.extensionManager.command.execute("Comfy.MaskEditor.OpenMaskEditor");
-    }""")
-    canvases = "[...document.querySelectorAll('.mask-editor-dialog canvas')]"
-    editor.wait_for_function(f"() => {canvases}[0]?.width === 128 && {canvases}[0].checkVisibility()")
-    dialog = editor.locator(".mask-editor-dialog")
-
-    def is_painted():
-        box = dialog.locator("canvas").first.bounding_box()
-        editor.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-        return editor.evaluate(f"() => {canvases}[2].getContext('2d').getImageData(64, 48, 1, 1).data[3] > 250")
-
-    wait_for(is_painted)
-    dialog.get_by_role("button", name="Save").click()
-    dialog.wait_for(state="detached")
+    editor.get_by_role("button", name="2.png (").last.click()
+    paint(editor, RESTORE, (128, 96), (64, 48))
     assert prompt_in(editor)[RESTORE]["inputs"]["mask_frame"] == "2.png"
     red, green, _ = read(host.run_in(editor).files(SAVE)[0])[48, 64].astype(int)
     assert red - green > plain[0] - plain[1] + 40
     choose(editor, "folder", "(sample bracket)")
     assert prompt_in(editor)[RESTORE]["inputs"]["image"] == ""
+
+
+@pytest.mark.parametrize(("orientation", "size", "point"), [(3, (128, 96), (97, 65)), (6, (96, 128), (30, 97))])
+def test_a_mask_painted_on_a_turned_jpeg_lands_where_it_was_painted(host, editor, inputs, orientation, size, point):
+    """The editor shows the stored pixels, in which the point is where the upright picture has (30, 30)."""
+    scene, folder = landscape(96, 128), f"sideways{orientation}/"
+    for stops, view in ((-2, with_box(scene, 24, 24, (12, 12), (0.1, 0.005, 0.005))), (0, scene)):
+        (exif := exposure_tags(stops))[0x112] = orientation
+        inputs.save(f"{folder}{stops}.jpg", as_stored(expose(view, stops), orientation), exif=exif, quality=95)
+    open_template(editor, folder=folder, reference="0.jpg", mask_frame="-2.jpg", format="PNG")
+    node = editor.evaluate(
+        """name => {
+            const node = app.graph.add(LiteGraph.createNode("LoadImage"));
+            node.connect(1, app.graph.getNodeById(3), "mask");
+            node.widgets[0].callback(node.widgets[0].value = name);
+            return node.id;
+        }""",
+        f"{folder}0.jpg",
+    )
+    editor.wait_for_function(
+        f"() => (app.canvas.draw(true, true), app.graph.getNodeById({node}).imgs?.[0].src.includes('0.jpg'))"
+    )
+    paint(editor, node, size, point)
+    red, green, _ = read(host.run_in(editor).files(SAVE)[0])[30, 30].astype(int)
+    assert red > 1.6 * green
+
+
+def test_the_thumbnails_and_the_legend_show_the_stops_that_were_merged(host, editor, inputs):
+    scene = landscape(96, 128)
+    views = {-2: with_box(scene, 20, 20, (50, 30), 1.5), 0: scene}  # it misleads the estimate before alignment
+    for stops, view in views.items():
+        inputs.save(f"shaken/{stops}.png", expose(view, stops))
+    open_template(editor, folder="shaken/", reference="0.png")
+    run = host.run_in(editor)
+    first, merged = (f"{stops:+.1f}" for stops in (run.panel(LOAD)["stops"][0], run.panel(ALIGN)["stops"][0]))
+    assert first != merged
+    editor.get_by_text(f"{merged} stops").wait_for()
+    editor.get_by_role("button", name=f"-2.png ({merged})").wait_for()
 
 
 def test_tone_map_shows_a_sliders_effect_without_a_run(host, editor, inputs, tmp_path):
