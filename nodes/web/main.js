@@ -5,7 +5,8 @@ import { bracket, refine } from "./bracket.js";
 import { look } from "./look.js";
 import { change, element, notice, Panel, signed, watch, widgetOf } from "./panel.js";
 
-const LINES = 45; // the pixels that a short paragraph takes
+const LINES = 55; // the pixels that a short paragraph takes
+const CHIP = 27; // and that a row of the legend takes, which holds about two frames
 const panels = new WeakMap();
 
 function link(file) {
@@ -26,7 +27,7 @@ function legend(node, panel) {
     });
     const advice = element("p", {}, "Paint with Open in MaskEditor, and click the frame to take that area from.");
     const parts = [...run.notices.map(notice), ...(chips.length ? [element("div", {}, ...chips), advice] : [])];
-    panel.show(parts, LINES * parts.length);
+    panel.show(parts, LINES * run.notices.length + (chips.length && LINES + CHIP * Math.ceil(chips.length / 2)));
   }
   watch(chosen, draw);
   return (latest) => ((run = latest), draw());

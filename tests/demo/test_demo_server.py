@@ -3,7 +3,6 @@
 import shutil
 from threading import Event
 
-import numpy as np
 import pytest
 from freemef_demo import fusions, jobs
 from freemef_demo.actions import Actions
