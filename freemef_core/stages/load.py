@@ -1,5 +1,6 @@
 """Stage 1: files to a sorted, calibrated bracket."""
 
+import re
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -31,17 +32,23 @@ def load_exposure_stack(
 ) -> ExposureStack:
     """Read the exposures of one scene, in any order, and work out their stops and the camera's curve.
 
-    `reference` is "auto", "middle" or one of the files. `ev` holds one value per frame, in any order: the
-    lowest goes to the darkest frame. Without it, stops come from EXIF if the pixels agree, or from the pixels.
+    `reference` is "auto", "middle" or one of the files. In a RAW file that holds a bracket, "a.dng #2" is the second
+    frame. `ev` holds one value per frame, in any order: the lowest goes to the darkest frame.
+    Without it, stops come from EXIF if the pixels agree, or from the pixels.
     A frame that is lit differently from the others is left out unless it is the reference, and a frame of
     another scene is refused. `keep_all` turns off both checks. `correct_lens` removes the distortion and vignetting of
     RAW files with Lensfun's profile of their lens, and a notice names it.
     """
     files = [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
     _check_counts(len(files), None)
-    named = None if reference in ("auto", "middle") else files[_find(Path(str(reference)), files)]
+    file = re.sub(r" #\d+$", "", str(reference))
+    inner = str(reference).removeprefix(file)
+    named = None if reference in ("auto", "middle") else files[_find(Path(file), files)]
     frames = read_frames(files, named, correct_lens)
-    chosen = str(reference) if named is None else [frame.path for frame in frames].index(named)
+    own = {frame.name: i for i, frame in enumerate(frames) if frame.path == named}
+    if named is not None and named.name + inner not in own:
+        raise FreeMEFError(f"There is no frame {named.name + inner}. Use one of: {', '.join(own)}.")
+    chosen = str(reference) if named is None else own[named.name + inner]
     return replace(_stack(frames, chosen, ev, keep_all), sources=tuple(map(Path.absolute, files)))
 
 

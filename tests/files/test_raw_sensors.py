@@ -6,7 +6,7 @@ import pytest
 from raw_files import GRBG, SMOOTH, X_TRANS, counts, flat, light_of, mosaic, read_light, sensed, write_dng
 from scenes import error_in_stops, landscape
 
-from freemef_core import fuse_linear
+from freemef_core import FreeMEFError, fuse_linear, load_exposure_stack
 from freemef_core.files.exif import exposure_stops
 from freemef_core.files.header import read_header
 from freemef_core.files.raw.defects import find_hot
@@ -97,3 +97,10 @@ def test_a_file_that_holds_a_bracket_gives_every_frame(tmp_path):
 def test_equal_frames_of_a_pixel_shift_count_as_one(tmp_path):
     path = write_dng(tmp_path / "a.dng", *(counts(mosaic(sensed(SMOOTH)), seed=seed) for seed in range(4)))
     assert len(read_frames([path])) == 1
+
+
+def test_a_frame_inside_a_file_can_be_the_reference(tmp_path):
+    path = write_dng(tmp_path / "a.dng", *(counts(mosaic(sensed(SMOOTH * 2.0**stop))) for stop in (0, 2, -2)))
+    assert [load_exposure_stack([path], reference=name).reference for name in ("a.dng", "a.dng #2")] == [1, 2]
+    with pytest.raises(FreeMEFError, match=r"one of: a\.dng, a\.dng #2, a\.dng #3"):
+        load_exposure_stack([path], reference="a.dng #4")
