@@ -1,11 +1,13 @@
 """Masks of what moved, what is extreme and what no frame saw. They are float32 in 0..1, at the frames' full size."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import torch
 
+from ..base.errors import FreeMEFError
 from ..device.compute import Compute
 from ..files.orientation import upright
 from ..image.result import Result
@@ -44,6 +46,24 @@ def guessed_mask(result: Result) -> np.ndarray:
     small = np.zeros((1, 1), np.float32) if result.guessed is None else result.guessed.clip(0, 1)
     guessed = cv2.resize(small, result.size[::-1], interpolation=cv2.INTER_LINEAR)
     return guessed if result.valid is None else np.maximum(guessed, result.valid == 0)
+
+
+def laid_over(under: Result, top: Result, mask: np.ndarray) -> Result:
+    """Two results of one bracket, with `top` showing where the mask is 1. The mask is float32, at any size."""
+    if (under.size, under.stops) != (top.size, top.stops) or under.frame_map is None:
+        raise FreeMEFError("The earlier result is of other frames or settings. Make both from one Align + RSSM.")
+
+    def mixed(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray:
+        assert first is not None
+        assert second is not None
+        return first + (second - first) * cv2.resize(mask, first.shape[:-3:-1], interpolation=cv2.INTER_LINEAR)
+
+    return replace(
+        under,
+        linear=mixed(under.linear.transpose(2, 0, 1), top.linear.transpose(2, 0, 1)).transpose(1, 2, 0),
+        frame_map=mixed(under.frame_map, top.frame_map),
+        guessed=mixed(under.guessed, top.guessed),
+    )
 
 
 def turned_to_fit(mask: np.ndarray, ground: np.ndarray, scene: np.ndarray, orientations: Iterable[int]) -> np.ndarray:
