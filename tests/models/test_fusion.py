@@ -136,7 +136,7 @@ class TestSteering:
         files = studio.shoot([with_box(wall, left, light=0.02) for left in (80, 80, 10)])
         filled = linear(files, mask=np.ones((96, 128)), mask_frame="frame2.png")
         assert filled[65:125, 130:170].mean() == pytest.approx(0.6, rel=0.1)
-        assert filled[65:125, 85:105].min() > 0.2
+        assert filled[65:125, 85:105] == pytest.approx(0.6, rel=0.15)  # which no frame saw
 
     def test_no_deghosting_blends_every_frame_and_more_keeps_to_the_reference(self, studio):
         files = studio.shoot(list(self.VIEWS))

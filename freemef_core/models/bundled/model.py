@@ -17,16 +17,17 @@ from ...device.bands import over_bands
 from ...device.compute import Compute
 from ...device.enlarge import enlarge
 from ...device.primaries import recolour
-from ...image.frame import ExposureStack
+from ...image.frame import ExposureStack, shrink
 from ...image.result import Result
 from ...photometry.calibrate import recalibrated
 from ...photometry.noise import measure_noise
 from ..interface import Controls, Model
-from .exposure import CONSISTENT, Exposure, ramp, strongest
+from .exposure import Exposure
 from .merge import Weighting, merge, merge_order, noise_tables
 from .network import Encoded, Views, WeighingNetwork
 from .restoration import restore_in_place
 from .steering import around_holes, with_strength
+from .unseen import guess_hidden
 
 WEIGHED, MERGED = 0.1, 0.6  # the shares of the decoding's time that have passed by then
 
@@ -77,7 +78,9 @@ class BundledModel(WeighingNetwork, Model):
             weighting = replace(weighting, highlight_gain=torch.zeros_like(weighting.highlight_gain))
         if reference.valid is not None:
             weighting = around_holes(weighting, reference.valid_at(stack.scale))
-        planes = _merged(stack, alignments, weighting, controls, compute, part(progress, WEIGHED, MERGED))
+        planes = _merged(stack, alignments, weighting, compute, part(progress, WEIGHED, MERGED))
+        if controls.mask is not None:
+            _take_area(planes, stack, controls.mask_frame, alignments[controls.mask_frame], controls.mask, compute)
         if controls.denoise and stack.supports:  # in a frame on its own, noise cannot be told from texture
             restore_in_place(self.restorer, planes.radiance, planes.noise, part(progress, MERGED, 1))
         is_grey = all(np.ptp(pixels[::4, ::4], axis=2).max() == 0 for pixels in stack.previews)
@@ -98,7 +101,6 @@ def _merged(
     stack: ExposureStack,
     alignments: Sequence[Alignment],
     weighting: Weighting,
-    controls: Controls,
     compute: Compute,
     progress: Progress,
 ) -> _Planes:
@@ -111,11 +113,7 @@ def _merged(
         _Reader(stack, i, field, compute)
         for i, field in zip(order, [alignments[order[0]].camera, *fields], strict=True)
     ]
-    least_gain, mask = compute.number(2 ** stack.stops[0]), None
-    if controls.mask is not None:
-        # The dense warp would bend the masked frame's moment back into the reference's.
-        chosen = _Reader(stack, controls.mask_frame, alignments[controls.mask_frame].camera, compute)
-        mask = compute.tensor(controls.mask)
+    least_gain = compute.number(2 ** stack.stops[0])
     radiance, noise = np.empty((3, height, width), np.float32), np.empty((-(-height // 2), -(-width // 2)), np.float32)
     valid = None if stack.frames[stack.reference].valid is None else np.empty((height, width), np.uint8)
 
@@ -124,16 +122,7 @@ def _merged(
         grid = np.s_[0, 0, -rows.start % scale :: scale, ::scale]
         shares = torch.stack([merged.weights[order.index(i)][grid] for i in range(len(order))])
         shares = torch.cat([shares / merged.total[grid].clamp(min=1e-30), merged.guessed[grid][None]])
-        light = merged.radiance
-        if mask is not None:
-            only = chosen.read(rows)
-            force = enlarge(mask, scale, rows, width) * (1 if only.valid is None else only.valid)
-            if controls.mask_frame > 0:  # what the frame clips is left to the others, unless they show something darker
-                force *= 1 - only.clipping() * ramp(strongest(light * (only.gain / only.clip)), *CONSISTENT)
-            light = torch.lerp(light, only.light / only.gain, force)
-            shares *= 1 - force[grid]
-            shares[controls.mask_frame] += force[grid]
-        torch.from_numpy(radiance[:, rows]).copy_(light[0])
+        torch.from_numpy(radiance[:, rows]).copy_(merged.radiance[0])
         torch.from_numpy(noise[(rows.start + 1) // 2 : (rows.stop + 1) // 2]).copy_(merged.noise[0, 0])
         if valid is not None:
             torch.from_numpy(valid[rows]).copy_(merged.total[0, 0] > 0)
@@ -141,6 +130,39 @@ def _merged(
 
     shares = torch.cat(over_bands(merge_band, stack.size, compute.device, progress), 1).numpy()
     return _Planes(radiance, noise, shares, None if valid is None or valid.all() else valid)
+
+
+def _take_area(
+    planes: _Planes, stack: ExposureStack, i: int, alignment: Alignment, mask: np.ndarray, compute: Compute
+) -> None:
+    """Show frame `i` alone where the mask is 1, in place.
+
+    What it clips is left to the merge. Where the merge is darker than that, it shows another moment, no frame saw this
+    one, and the surroundings are spread inwards.
+    """
+    scale, width = stack.scale, stack.size[1]
+    # The dense warp would bend the masked frame's moment back into the reference's.
+    chosen = _Reader(stack, i, alignment.camera, compute)
+    small = frame_views(stack, i, alignment, compute).camera.part(lambda maps: maps[..., : len(mask), : mask.shape[1]])
+    merged = compute.tensor(np.stack([shrink(plane, scale) for plane in planes.radiance]))
+    maps = torch.cat([compute.tensor(mask), *guess_hidden(small, merged)], 1)
+
+    def take_band(rows: slice) -> None:
+        only, band = chosen.read(rows), torch.from_numpy(planes.radiance[None, :, rows])
+        area, hidden, guess = enlarge(maps, scale, rows, width).split([1, 1, 3], 1)
+        area = area * (1 if only.valid is None else only.valid)
+        own, clipped = only.light / only.gain, only.clipping() * (i > 0)
+        taken, guessed = area * (1 - clipped), area * clipped * hidden
+        light = band.to(compute.device)
+        band.copy_(light + taken * (own - light) + guessed * (guess.maximum(own) - light))
+        grid = np.s_[0, 0, -rows.start % scale :: scale, ::scale]
+        shares = torch.from_numpy(planes.shares[:, -(-rows.start // scale) : -(-rows.stop // scale)])
+        replaced = (taken + guessed)[grid].cpu()
+        shares *= 1 - replaced
+        shares[i] += replaced
+        shares[-1] += guessed[grid].cpu()
+
+    over_bands(take_band, stack.size, compute.device)
 
 
 def _recolour_in_place(radiance: np.ndarray, primaries: np.ndarray) -> None:
