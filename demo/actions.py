@@ -28,7 +28,7 @@ from freemef_core.previews import as_shot, fitted, frame_map_picture, histogram
 from .choices import Choices
 from .controls import shown_for
 from .export import export
-from .fusions import PREVIEW_EDGE, Fusion, Fusions
+from .fusions import PREVIEW_EDGE, Fusion, Fusions, path_of
 from .jobs import Jobs, NotReadyError
 from .uploads import MAX_FILES, Store, check_size, joined, still_here
 
@@ -91,7 +91,9 @@ class Actions:
                 "size": fusion.result.size[::-1],
                 "before": _url(as_shot(fusion.reference, small)),
                 "map": _url(frame_map_picture(fusion.result)),
-                "reference": str(fusion.reference.path),
+                "reference": str(path_of(fusion.reference)),
+                "source": str(fusion.reference.path),
+                "inner": [{"file": str(file), "thumbnail": _small(each)} for file, each in fusion.inner.items()],
                 "stops": {str(file): stop for file, stop in fusion.stops.items()},
                 "notices": fusion.notices,
             }
@@ -157,9 +159,12 @@ class Actions:
 def _thumbnail(file: Path) -> str:
     """Empty for a damaged file. It must still be listed, so that it can be removed."""
     try:
-        pixels = read_thumbnail(read_header(file), THUMBNAIL_SIDE)
+        return _small(read_thumbnail(read_header(file), THUMBNAIL_SIDE))
     except FreeMEFError:
         return ""
+
+
+def _small(pixels: np.ndarray) -> str:
     small = cv2.resize(pixels, fitted(pixels.shape, THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA)
     return _url(np.rint(unit_values(small) * 255).astype(np.uint8))
 

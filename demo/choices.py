@@ -39,9 +39,15 @@ class Recipe:
     strokes: tuple[Stroke, ...]
 
     def masks(self, size: tuple[int, int]) -> dict[Path, np.ndarray]:
-        """Each frame's area, for a picture of this height and width. A later stroke covers an earlier one."""
-        files = dict.fromkeys(stroke.file for stroke in self.strokes)
-        return {file: _painted([(stroke, stroke.file == file) for stroke in self.strokes], size) for file in files}
+        """Each frame's area, for a picture of this height and width, as layers from the bottom up.
+
+        A later stroke covers an earlier one, so it erases in the layers above its own.
+        """
+        files = list(dict.fromkeys(stroke.file for stroke in self.strokes))
+        return {
+            file: _painted([(each, each.file == file) for each in self.strokes if each.file in files[: i + 1]], size)
+            for i, file in enumerate(files)
+        }
 
 
 class Choices:
@@ -61,7 +67,7 @@ class Choices:
         )
 
     def recipe(self, bracket: Bracket) -> Recipe:
-        reference = next((file.name for file in reversed(self._references) if file in bracket), "auto")
+        reference = next((file.name for file in reversed(self._references) if _holds(bracket, file)), "auto")
         values = from_widgets(FUSION, self.controls)
         values |= {name: tuple(value) for name, value in values.items() if isinstance(value, list)}  # to be hashable
         return Recipe(bracket, Settings(reference=reference, **values), self._strokes_on(bracket, FROM_FRAME))
@@ -87,7 +93,12 @@ class Choices:
         return replace(FORMATS[self.controls["format"]][1], **from_widgets(DELIVERY, self.controls))
 
     def _strokes_on(self, bracket: Bracket, kind: str) -> tuple[Stroke, ...]:
-        return tuple(stroke for stroke in self._strokes if stroke.kind == kind and stroke.file in bracket)
+        return tuple(stroke for stroke in self._strokes if stroke.kind == kind and _holds(bracket, stroke.file))
+
+
+def _holds(bracket: Bracket, frame: Path) -> bool:
+    """The names of the frames in a RAW file begin with the file's own."""
+    return any(frame.parent == file.parent and frame.name.startswith(file.name) for file in bracket)
 
 
 def _painted(strokes: list[tuple[Stroke, bool]], size: tuple[int, int]) -> np.ndarray:

@@ -26,8 +26,6 @@ def export(choices: Choices, fusions: Fusions, folder: Path, progress: Progress)
         return [archive, preset], notices + _save_all(choices, fusions, archive, progress)
 
     fusion = _save(choices, choices.shown, fusions, picture, progress)
-    if len(recipe.masks(fusion.result.size)) > 1:
-        return [picture, preset], [*notices, "There is no workflow, since ComfyUI takes areas from one frame only."]
     write_bundle(bundle, choices, fusion.result.size)
     notices += ["The workflow comes without the frames, which hold the metadata."] * choices.delivery.strip_metadata
     return [picture, bundle, preset], notices

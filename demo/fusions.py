@@ -1,12 +1,11 @@
 """Linear results, by their recipes. One that has been dropped is simply made again."""
 
 from collections import OrderedDict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Lock, Timer
 from uuid import uuid4
 
-import cv2
 import numpy as np
 
 from freemef_core import ExposureStack, Result, load_model
@@ -14,7 +13,8 @@ from freemef_core.base.options import LOAD
 from freemef_core.base.progress import Progress, part
 from freemef_core.image.frame import Frame, unit_values
 from freemef_core.pipeline import LOADED, Pipeline
-from freemef_core.previews import notices_of
+from freemef_core.previews import as_shot, notices_of
+from freemef_core.stages.masks import laid_over
 
 from .choices import Recipe
 from .uploads import check_size
@@ -29,7 +29,8 @@ class Fusion:
     result: Result
     preview: Result
     reference: Frame
-    stops: dict[Path | None, float]  # by file; a frame that was left out has none
+    stops: dict[Path, float]  # by `path_of`; a frame that was left out has none
+    inner: dict[Path, np.ndarray]  # a small picture of each frame that has no file of its own
     notices: list[str]
     id: str = field(default_factory=lambda: uuid4().hex)
 
@@ -62,7 +63,12 @@ class Fusions:
             result,
             result.shrunk(PREVIEW_EDGE),
             stack.frames[stack.reference],
-            {frame.path: float(stop) for frame, stop in zip(stack.frames, result.stops, strict=True)},
+            dict(zip(map(path_of, stack.frames), result.stops, strict=True)),
+            {
+                path_of(frame): as_shot(frame, preview)
+                for frame, preview in zip(stack.frames, stack.previews, strict=True)
+                if path_of(frame) != frame.path
+            },
             list(dict.fromkeys([*notices_of(stack), *result.notices])),
         )
         with self._lock:
@@ -87,32 +93,22 @@ class Fusions:
 
 
 def _merged(pipeline: Pipeline, stack: ExposureStack, masks: dict[Path, np.ndarray], progress: Progress) -> Result:
-    """A merge takes one area from one frame. So each frame with an area gets a merge, and these are blended."""
+    """A merge takes one area from one frame. Each further frame is merged as a whole, and its area is laid on top."""
     if not masks:
         return pipeline.merge(stack, progress)
-    merges = (
-        pipeline.with_settings(mask=mask, mask_frame=file.name).merge(
-            stack, part(progress, i / len(masks), (i + 1) / len(masks))
-        )
-        for i, (file, mask) in enumerate(masks.items())
-    )
-    covered, *areas = map(unit_values, masks.values())
-    result = next(merges)
-    for area, other in zip(areas, merges, strict=True):
-        covered = covered + area
-        share = np.divide(area, covered, out=np.zeros_like(area), where=covered > 0)
-        result = replace(
-            result,
-            linear=_blended(result.linear.transpose(2, 0, 1), other.linear.transpose(2, 0, 1), share).transpose(
-                1, 2, 0
-            ),
-            frame_map=_blended(result.frame_map, other.frame_map, share),
-        )
+
+    def merge(i: int, frame: Path, mask: np.ndarray) -> Result:
+        share = part(progress, i / len(masks), (i + 1) / len(masks))
+        return pipeline.with_settings(mask=mask, mask_frame=frame.name).merge(stack, share)
+
+    first, *others = masks.items()
+    result = merge(0, *first)
+    for i, (frame, mask) in enumerate(others, 1):
+        result = laid_over(result, merge(i, frame, np.ones(mask.shape, bool)), unit_values(mask))
     return result
 
 
-def _blended(first: np.ndarray | None, second: np.ndarray | None, share: np.ndarray) -> np.ndarray:
-    """Two arrays shaped (planes, height, width), mixed by the second one's share, which has any size."""
-    assert first is not None
-    assert second is not None
-    return first + (second - first) * cv2.resize(share, first.shape[:0:-1], interpolation=cv2.INTER_LINEAR)
+def path_of(frame: Frame) -> Path:
+    """How the page names a frame. For the later frames of a RAW file that holds several, no such file exists."""
+    assert frame.path is not None
+    return frame.path.with_name(frame.name)

@@ -18,6 +18,7 @@ function tile({ file, thumbnail }, fused) {
   const stops = fused?.stops[file], isReference = fused?.reference === file;
   const measured = stops === undefined ? "left out" : `${stops > 0 ? "+" : ""}${stops.toFixed(1)}`;
   const caption = !fused ? "…" : isReference ? "reference" : measured;
+  const hidden = !state.files.includes(file); // a frame inside a RAW file cannot be removed alone
   const choose = () => change({ references: [...state.references.filter((each) => each !== file), file] });
   const remove = () => {
     const shown = answers.frames.tiles.find((each) => each.file !== file)?.file ?? "";
@@ -26,11 +27,10 @@ function tile({ file, thumbnail }, fused) {
   return make("div", { className: "tile" },
     make("button", { onclick: choose, ariaPressed: isReference },
       make("img", { src: thumbnail, alt: "" }), make("b", {}, caption), make("span", {}, nameOf(file))),
-    make("button", { className: "remove", onclick: remove, ariaLabel: `Remove ${nameOf(file)}` }, "×"));
+    make("button", { className: "remove", onclick: remove, ariaLabel: `Remove ${nameOf(file)}`, hidden }, "×"));
 }
 
-function renderFrames(brackets, tiles, inView) {
-  const fused = showsTheseFiles() && inView.includes(fusion.reference) ? fusion : null;
+function renderFrames(brackets, tiles, inView, fused) {
   const place = ({ file }) => fused?.stops[file] ?? Number.MAX_VALUE; // dark to bright, then those left out
   const lines = [...notices, ...(fused?.notices ?? [])];
   if (state.isSample && fused) lines.push("The sample is a rendered scene.");
@@ -83,11 +83,13 @@ function renderDownloads({ files = [], notices: lines = [] }) {
 }
 
 function render() {
-  const { brackets = [], tiles = [] } = answers.frames ?? {}, inView = tiles.map(({ file }) => file);
+  const { brackets = [], tiles: ofFiles = [] } = answers.frames ?? {};
+  const fused = showsTheseFiles() && ofFiles.some(({ file }) => file === fusion.source) ? fusion : null;
+  const tiles = [...ofFiles, ...(fused?.inner ?? [])], inView = tiles.map(({ file }) => file);
   const isSettled = !!current("picture")?.after;
   // While the view moves, the last detail is still right where it lies.
   const isSharp = view && JSON.stringify(answers.detail?.state) === JSON.stringify(state);
-  renderFrames(brackets, tiles, inView);
+  renderFrames(brackets, tiles, inView, fused);
   renderTools(brackets, inView);
   renderStatus();
   renderDownloads(current("file") ?? {});

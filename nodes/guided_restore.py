@@ -1,5 +1,6 @@
 """The node for stage 3."""
 
+from functools import partial
 from typing import Any
 
 import cv2
@@ -41,6 +42,11 @@ class GuidedRestore(io.ComfyNode):
                         tooltip="Open in MaskEditor, on this node's preview, fills this in. Empty it to start again.",
                     )
                 ),
+                sockets.Result.Input(
+                    "earlier",
+                    optional=True,
+                    tooltip="Another Guided Restore's result, to lay the masked area on. Each can use another frame.",
+                ),
             ],
             outputs=[
                 sockets.Result.Output("result", tooltip="For Tone Map."),
@@ -59,7 +65,12 @@ class GuidedRestore(io.ComfyNode):
     @classmethod
     @messages.in_node_terms()
     def execute(
-        cls, fused: tuple[Any, Any], mask: torch.Tensor | None = None, image: str = "", **inputs: Any
+        cls,
+        fused: tuple[Any, Any],
+        mask: torch.Tensor | None = None,
+        image: str = "",
+        earlier: "list[freemef_core.Result] | None" = None,
+        **inputs: Any,
     ) -> io.NodeOutput:
         from freemef_core.previews import frame_colours, painting_ground
         from freemef_core.stages.masks import extreme_mask, guessed_mask, motion_mask
@@ -69,8 +80,7 @@ class GuidedRestore(io.ComfyNode):
         host.make_ready(patcher, stack, state.compute.device)
         linked = painting.linked_mask(mask, "mask", cls.hidden, stack.previews[stack.reference], stack.sources)
         painted = _union(linked, painting.painted_on_node(image))
-        options = WIDGETS.values(inputs) | ({"mask_frame": None} if painted is None else {"mask": painted})
-        result = freemef_core.guided_restore(state, **options, progress=host.progress_bar())
+        result = _restored(state, WIDGETS.values(inputs), painted, earlier[0] if earlier else None)
         outputs = map(host.as_batch, (result.linear, motion_mask(state), extreme_mask(state), guessed_mask(result)))
         picture = freemef_core.tone_map(result.shrunk(PREVIEW_SIDE), dtype="uint8", device="cpu")
         colours = [] if result.frame_map is None else frame_colours(result).tolist()
@@ -80,6 +90,17 @@ class GuidedRestore(io.ComfyNode):
         panel = messages.panel(legend=legend, notices=notices, reference=stack.frames[stack.reference].name)
         shown = host.preview(painting_ground(result, picture, painted)).as_dict() | panel
         return io.NodeOutput([result], *outputs, ui=shown)
+
+
+def _restored(
+    state: Any, options: dict[str, Any], mask: np.ndarray | None, earlier: "freemef_core.Result | None"
+) -> "freemef_core.Result":
+    from freemef_core.stages.masks import laid_over
+
+    restore = partial(freemef_core.guided_restore, state, **options, progress=host.progress_bar())
+    if mask is None:
+        return earlier or restore(mask_frame=None)
+    return restore(mask=mask) if earlier is None else laid_over(earlier, restore(mask=np.ones_like(mask)), mask)
 
 
 def _union(linked: np.ndarray | None, painted: np.ndarray | None) -> np.ndarray | None:

@@ -1,5 +1,6 @@
 """The node for stage 1."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -73,11 +74,12 @@ class LoadExposureStack(io.ComfyNode):
         from freemef_core.previews import as_shot, notices_of, thumbnail_strip
 
         (paths, notices), options = listed_frames(files, folder), WIDGETS.values(inputs)
-        names, reference = [path.name for path in paths.values()], options["reference"]
+        # The core calls the second frame in a RAW file "a.dng #2".
+        names, reference = [path.name for path in paths.values()], re.sub(r" #\d+$", "", options["reference"])
         if reference not in ("auto", "middle", *paths, *map(str, paths.values())) and names.count(reference) != 1:
             choices = ", ".join(path.name if names.count(path.name) == 1 else line for line, path in paths.items())
             raise FreeMEFError(f"There is no frame {reference}. Set reference to auto, middle or one of: {choices}.")
-        options["reference"] = paths.get(reference, reference)
+        options["reference"] = str(paths.get(reference, reference)) + options["reference"].removeprefix(reference)
         stack = freemef_core.load_exposure_stack(paths.values(), **options)
         stack = replace(stack, notices=(*notices, *stack.notices))
         previews = host.as_batch(*map(as_shot, stack.frames, stack.previews))

@@ -35,13 +35,16 @@ export function bracket(node, panel) {
     const faults = new Set([answer.error, ...frames.map((frame) => failures.get(frame.line) ?? frame.error)]);
     const isCurrent = ([name, value]) => isLinked(node, name) || widgetOf(node, name)?.value === value;
     const run = lastRun && Object.entries(lastRun.inputs).every(isCurrent) ? lastRun : undefined;
+    // A RAW file may hold further frames, which only a run finds.
+    const isInner = ({ line, name }) => frames.some((file) => file.line === line && file.name !== name);
+    const tiles = [...frames, ...(lastRun?.frames.filter(isInner) ?? [])].map((frame, _, all) => tile(frame, all, run));
     const add = element("button", { className: "freemef-add", title: "Add frames", onclick: () => choose(true) }, "+");
     const notes = [...faults, ...(run?.notices ?? [])].filter(Boolean);
     const source = !run ? "from EXIF" : refined.has(run.key) ? "as merged" : "before alignment";
     panel.show(
       [
         ...notes.map(notice),
-        element("div", { className: "freemef-frames" }, ...frames.map((frame) => tile(frame, run)), add),
+        element("div", { className: "freemef-frames" }, ...tiles, add),
         frames.length && element("p", {}, `Stops ${source}. Click a frame to make it the reference.`),
       ],
       HEIGHT,
@@ -50,16 +53,16 @@ export function bracket(node, panel) {
   });
 
   /** Before a run the stops are those of EXIF, from the chosen frame or the middle one. */
-  function tile(frame, run) {
-    const named = frames.find((each) => [each.name, each.line].includes(reference.value.trim()));
+  function tile(frame, all, run) {
+    const named = all.find((each) => [each.name, each.line].includes(reference.value.trim()));
     const place = run?.frames.findIndex(({ line, name }) => line === frame.line && name === frame.name);
     const isReference = run ? run.reference === place : named === frame;
     const origin = (named ?? frames[frames.length >> 1]).exposure;
     const stops = run ? (refined.get(run.key) ?? run.stops)[place] : (frame.exposure ?? NaN) - (origin ?? NaN);
     const known = Number.isFinite(stops) && `${signed(stops)} stops`;
-    const isUnique = frames.filter((each) => each.name === frame.name).length === 1;
+    const isUnique = all.filter((each) => each.name === frame.name).length === 1;
     const pick = () => set({ reference: named === frame ? "auto" : isUnique ? frame.name : frame.line });
-    const remove = () => list(frames.filter((each) => each !== frame).map((each) => each.line));
+    const remove = () => list(frames.filter((each) => each.line !== frame.line).map((each) => each.line));
     return element(
       "div",
       {},
@@ -83,7 +86,8 @@ export function bracket(node, panel) {
   /** Make these lines the bracket. A reference that names none of them goes back to auto. */
   function list(names) {
     if (!frames.some((frame) => names.includes(frame.line))) forgetPainting(node);
-    const isKept = ["middle", ...names, ...names.map((line) => line.split("/").pop())].includes(reference.value);
+    const inFile = reference.value.replace(/ #\d+$/, "");
+    const isKept = ["middle", ...names, ...names.map((line) => line.split("/").pop())].includes(inFile);
     set({ files: [...new Set(names)].join("\n"), folder: LISTED, reference: isKept ? reference.value : "auto" });
   }
 

@@ -12,6 +12,7 @@ import numpy as np
 import psutil
 import pytest
 from demo_visitor import STATE, Visitor, expect
+from files.raw_files import counts, mosaic, sensed, write_dng
 from gradio_client import Client, handle_file
 from PIL import Image
 from scenes import landscape, read, with_box
@@ -227,7 +228,6 @@ def test_brushes_take_areas_from_several_frames_and_a_click_picks_white(user, mo
     assert boxes_in(user.picture()) == [True, True, True]
     user.press(EXPORT)
     assert boxes_in(read(user.download("fused.jpg"))) == [True, True, True]
-    expect(user.page.locator("#downloads")).to_contain_text("There is no workflow")
     user.press("Undo stroke")
     assert boxes_in(user.picture()) == [True, True, False]
     user.press("Undo stroke")
@@ -243,6 +243,17 @@ def test_brushes_take_areas_from_several_frames_and_a_click_picks_white(user, mo
     assert np.abs(user.picture() - fuse(moving, Look(white_balance=point), reference="frame1.png") * 255).mean() < 3
     user.page.get_by_text("More controls").click()
     expect(user.page.get_by_label("White balance")).to_have_value(point)
+
+
+def test_a_frame_inside_a_raw_file_can_be_the_reference_or_give_an_area(user, tmp_path):
+    scene, lefts = landscape(96, 128, low=-4, high=-2), {0: 56, -1: 16, 1: 96}
+    views = (with_box(scene, left, 33, (30, 16)) * 2.0**stops for stops, left in lefts.items())
+    user.upload([write_dng(tmp_path / "a.dng", *(counts(mosaic(sensed(view))) for view in views))])
+    user.choose_reference("a.dng #2")
+    assert boxes_in(user.picture()) == [True, False, False]
+    expect(user.frames.locator(".tile b")).to_have_text(["reference", "+1.0", "+2.0"])
+    user.use("Brush: take from a.dng #3", *((x, y) for x in (0.78, 0.84) for y in (0.3, 0.7)))
+    assert boxes_in(user.picture()) == [True, False, True]
 
 
 def test_several_brackets_dropped_on_the_picture_come_back_as_a_zip_with_one_look(user, studio, tmp_path):
@@ -267,12 +278,14 @@ def test_several_brackets_dropped_on_the_picture_come_back_as_a_zip_with_one_loo
 
 @pytest.mark.skipif("COMFYUI_DIR" not in os.environ, reason="COMFYUI_DIR is not set")
 def test_the_workflow_gives_the_same_pixels_in_comfyui(user, moving, browser, tmp_path):
-    """With two frames that have one name, a reference, both kinds of mask and a look."""
+    """With two frames that have one name, a reference, areas from three frames, an area exposure and a look."""
     (tmp_path / "other").mkdir()
     user.upload([*moving[:2], shutil.move(moving[2], tmp_path / "other" / "frame1.png")])
     user.choose_reference("frame1-2.png")
     user.slide("Shadows", 0.5)
     user.use("Brush: take from frame0.png", (0.19, 0.3), (0.19, 0.7))
+    user.use("Brush: take from frame1.png", (0.5, 0.3), (0.5, 0.7))
+    user.use("Brush: take from frame1-2.png", (0.1, 0.5), (0.6, 0.5))
     user.use("Brush: area exposure", (0.4, 0.1), (0.6, 0.1))
     user.open("File")
     user.choose_format("PNG")

@@ -7,6 +7,7 @@ from datetime import date
 import numpy as np
 import pytest
 from comfy_host import ALIGN, LOAD, RESTORE, SAVE, TONE, basic, prompt_in, workflow
+from files.raw_files import counts, mosaic, sensed, write_dng
 from PIL import Image
 from scenes import expose, exposure_tags, landscape, read, with_box
 from servers import wait_for
@@ -211,6 +212,14 @@ def test_the_thumbnails_and_the_legend_show_the_stops_that_were_merged(host, edi
     assert first != merged
     editor.get_by_text(f"{merged} stops").wait_for()
     editor.get_by_role("button", name=f"-2.png ({merged})").wait_for()
+
+
+def test_a_frame_inside_a_raw_file_can_be_clicked_as_the_reference(host, editor, inputs):
+    write_dng(inputs.folder / "all.dng", *(counts(mosaic(sensed(landscape(48, 64) * gain))) for gain in (1, 0.25)))
+    open_template(editor, files="all.dng", reference="all.dng")
+    assert host.run_in(editor).panel(LOAD)["reference"] == 1
+    editor.get_by_title("all.dng #2", exact=True).click()
+    assert host.run_in(editor).panel(RESTORE)["reference"] == "all.dng #2"
 
 
 def test_tone_map_shows_a_sliders_effect_without_a_run(host, editor, inputs, tmp_path):
