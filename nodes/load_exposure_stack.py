@@ -1,5 +1,6 @@
 """The node for stage 1."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -70,23 +71,26 @@ class LoadExposureStack(io.ComfyNode):
     @classmethod
     @messages.in_node_terms()
     def execute(cls, files: str, folder: str, **inputs: Any) -> io.NodeOutput:
-        from freemef_core.previews import as_shot, thumbnail_strip
+        from freemef_core.previews import as_shot, notices_of, thumbnail_strip
 
         (paths, notices), options = listed_frames(files, folder), WIDGETS.values(inputs)
-        names, reference = [path.name for path in paths.values()], options["reference"]
+        # The core calls the second frame in a RAW file "a.dng #2".
+        names, reference = [path.name for path in paths.values()], re.sub(r" #\d+$", "", options["reference"])
         if reference not in ("auto", "middle", *paths, *map(str, paths.values())) and names.count(reference) != 1:
             choices = ", ".join(path.name if names.count(path.name) == 1 else line for line, path in paths.items())
             raise FreeMEFError(f"There is no frame {reference}. Set reference to auto, middle or one of: {choices}.")
-        options["reference"] = paths.get(reference, reference)
+        options["reference"] = str(paths.get(reference, reference)) + options["reference"].removeprefix(reference)
         stack = freemef_core.load_exposure_stack(paths.values(), **options)
         stack = replace(stack, notices=(*notices, *stack.notices))
         previews = host.as_batch(*map(as_shot, stack.frames, stack.previews))
         lines = {path: line for line, path in paths.items()}
         panel = messages.panel(
             inputs={"files": files, "folder": folder, **inputs},
-            stops={lines.get(Path(f.path or "")): stop for f, stop in zip(stack.frames, stack.stops, strict=True)},
-            reference=lines.get(Path(stack.frames[stack.reference].path or "")),
-            notices=["Stops are estimated from the pixels."] * (stack.stated_stops is None) + list(stack.notices),
+            key=messages.key_of(stack),
+            frames=[{"name": frame.name, "line": lines.get(Path(frame.path or ""))} for frame in stack.frames],
+            stops=stack.stops,
+            reference=stack.reference,
+            notices=notices_of(stack),
         )
         shown = host.preview(thumbnail_strip(stack)).as_dict() | panel
         return io.NodeOutput(stack, previews[stack.reference][None], previews, ui=shown)

@@ -33,8 +33,8 @@ def fused():
 
 
 def test_frames_that_add_nothing_are_not_read_and_small_lights_are_kept(monkeypatch):
-    reads, read, state = [], merging._Reader.read, fused()
-    monkeypatch.setattr(merging._Reader, "read", lambda self, box: (reads.append(box), read(self, box))[1])
+    reads, read, state = [], merging.Reader.read, fused()
+    monkeypatch.setattr(merging.Reader, "read", lambda self, box: (reads.append(box), read(self, box))[1])
     quick, count = guided_restore(state).linear, len(reads)
     monkeypatch.setattr(merging, "MIN_SHARE", -1)
     whole = guided_restore(state).linear

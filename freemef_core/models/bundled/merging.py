@@ -13,13 +13,11 @@ from ...alignment.aligned import AlignedFrame
 from ...alignment.bracket import Alignment
 from ...base.progress import Progress
 from ...device.bands import Box, every, over_boxes, shrunk_box
-from ...device.channels import strongest
 from ...device.compute import Compute
 from ...device.enlarge import enlarge
 from ...image.frame import ExposureStack, Frame
 from ...photometry.noise import measure_noise
-from ..interface import Controls
-from .exposure import CONSISTENT, NEARLY_CLIPPED, Exposure, ramp
+from .exposure import NEARLY_CLIPPED, Exposure
 from .merge import MIN_LOGIT, Weighting, lookup_tables, merge, merge_order, noise_tables
 
 CELL = 264, 864  # the height and width of the cells in which a frame is used or left out, about
@@ -44,7 +42,6 @@ def merged_bracket(
     stack: ExposureStack,
     alignments: Sequence[Alignment],
     weighting: Weighting,
-    controls: Controls,
     compute: Compute,
     progress: Progress,
 ) -> Planes:
@@ -52,7 +49,7 @@ def merged_bracket(
     fields = [_blended_field(alignments[i], share) for i, share in zip(order[1:], weighting.flow_shares, strict=True)]
     fields.insert(0, alignments[stack.reference].camera)
     frames = [
-        _Reader(stack.frames[i], stack.stops[i], field, scale, compute) for i, field in zip(order, fields, strict=True)
+        Reader(stack.frames[i], stack.stops[i], field, scale, compute) for i, field in zip(order, fields, strict=True)
     ]
     tables = _tables(stack, alignments, compute)
     small_cell = max(1, round(CELL[0] / (2 * scale))), max(1, round(CELL[1] / (2 * scale)))
@@ -61,10 +58,6 @@ def merged_bracket(
     if scale > 1 and stack.supports and stack.frames[stack.reference].valid is None:
         needed = _needed(stack, fields, tables, weighting, small_cell, compute)
         weighting = _without_the_rest(weighting, needed, small_cell)
-    if controls.mask is not None:
-        # The dense warp would bend the masked frame's moment back into the reference's.
-        i, mask = controls.mask_frame, compute.tensor(controls.mask)
-        chosen = _Reader(stack.frames[i], stack.stops[i], alignments[i].camera, scale, compute)
     radiance = np.empty((3, *size), np.float32)
     noise = None if weighting.noise_gain is None else np.empty([-(-side // 2) for side in size], np.float32)
     shares = np.empty((len(order) + 1, *(-(-side // scale) for side in size)), np.float32)
@@ -76,22 +69,14 @@ def merged_bracket(
         used, darker = [0, *(i + 1 for i in supports)], sum(i < stack.reference for i in supports)
         exposures = (frames[i].read(box) for i in used)
         merged = merge(weighting.only(supports), exposures, [tables[i] for i in used], 2 * scale, box, darker)
-        light, grid = merged.radiance, every(box, scale)
+        grid = every(box, scale)
         found = merged.share.new_zeros(len(shares), *merged.share[grid].shape[2:])
         for i, weight in zip(used, merged.weights, strict=True):
             found[order[i]] = (weight[grid] * merged.share[grid])[0, 0]
         if valid is not None:
             torch.from_numpy(valid[box]).copy_(sum(merged.weights[1:], merged.weights[0])[0, 0] > 0)
         found[-1] = merged.guessed[grid][0, 0]
-        if controls.mask is not None:
-            only = chosen.read(box)
-            force = enlarge(mask, scale, *box) * (1 if only.valid is None else only.valid)
-            if controls.mask_frame > 0:  # what the frame clips is left to the others, unless they show something darker
-                force *= 1 - only.clipping() * ramp(strongest(light * (only.gain / only.clip)), *CONSISTENT)
-            light = torch.lerp(light, only.light / only.gain, force)
-            found *= 1 - force[grid][0]
-            found[controls.mask_frame] += force[grid][0, 0]
-        torch.from_numpy(radiance[(..., *box)]).copy_(light[0])
+        torch.from_numpy(radiance[(..., *box)]).copy_(merged.radiance[0])
         torch.from_numpy(shares[(..., *shrunk_box(box, scale))]).copy_(found)
         if noise is not None and merged.noise is not None:
             torch.from_numpy(noise[shrunk_box(box, 2)]).copy_(merged.noise[0, 0])
@@ -100,7 +85,7 @@ def merged_bracket(
     return Planes(radiance, noise, shares, None if valid is None or valid.all() else valid)
 
 
-class _Reader:
+class Reader:
     """One frame, under a field that is `scale` times smaller."""
 
     def __init__(self, frame: Frame, stop: float, field: np.ndarray, scale: int, compute: Compute) -> None:
@@ -146,7 +131,7 @@ def _needed(
         frame = draft.frames[i]
         valid = None if frame.valid is None else frame.valid[::2, ::2]
         frame = replace(frame, pixels=np.ascontiguousarray(frame.pixels[::2, ::2]), valid=valid)
-        exposures.append(_Reader(frame, stack.stops[i], field[::2, ::2] / 2, 1, compute).read(whole))
+        exposures.append(Reader(frame, stack.stops[i], field[::2, ::2] / 2, 1, compute).read(whole))
     merged = merge(replace(weighting, noise_gain=None), exposures, tables, 1, whole, stack.reference)
     shares = [cv2.blur((weight * merged.share)[0, 0].cpu().numpy(), SHARE_WINDOW) for weight in merged.weights[1:]]
 

@@ -18,6 +18,7 @@ from ...image.result import Result
 from ...photometry.calibrate import recalibrated
 from ..interface import Controls, Model
 from .exposure import Exposure
+from .masked_area import take_area
 from .merge import Weighting, merge_order
 from .merging import merged_bracket
 from .network import Encoded, Views, WeighingNetwork
@@ -77,7 +78,9 @@ class BundledModel(WeighingNetwork, Model):
         progress: Progress,
     ) -> Result:
         reference = stack.frames[stack.reference]
-        planes = merged_bracket(stack, alignments, weighting, controls, compute, part(progress, WEIGHED, MERGED))
+        planes = merged_bracket(stack, alignments, weighting, compute, part(progress, WEIGHED, MERGED))
+        if controls.mask is not None:
+            take_area(planes, stack, controls.mask_frame, alignments[controls.mask_frame], controls.mask, compute)
         if planes.noise is not None:
             restore_in_place(self.restorer, planes.radiance, planes.noise, part(progress, MERGED, 1))
         is_grey = all(np.ptp(pixels[::4, ::4], axis=2).max() == 0 for pixels in stack.previews)

@@ -31,7 +31,7 @@ def evidence_of(reference: Tensor, level: Tensor, darker: Tensor) -> Tensor:
     """
     clipped = (level > CLIPPED).float()
     holes = clipped * (strongest(darker) < HIDDEN)
-    known = clipped * (1 - _grown(holes, OUTLINE))
+    known = clipped * (1 - grown(holes, OUTLINE))
     ratio = (darker / (reference + 0.01)).clamp(1, MAX_RATIO).log()
     return torch.cat([ratio * known, known, ramp(level, *SHORE) * (1 - clipped), ramp(level, *FADE_IN), holes], 1)
 
@@ -43,14 +43,14 @@ def hidden_in(radiance: Tensor, level: Tensor) -> Tensor:
     Specks and thin lines are left out, since a slight misalignment makes them too.
     """
     clipped = (level > CLIPPED).float()
-    solid = 1 - _grown(1 - clipped * (strongest(radiance) < HIDDEN), OUTLINE - 2)
-    return _grown(solid, OUTLINE) * clipped
+    solid = 1 - grown(1 - clipped * (strongest(radiance) < HIDDEN), OUTLINE - 2)
+    return grown(solid, OUTLINE) * clipped
 
 
 def first_guess(evidence: Tensor) -> Tensor:
     """What the U-Net is told: the measured ratios spread with equal trust, and the holes."""
     ratio, known, _, applies, holes = evidence.split([3, 1, 1, 1, 1], 1)
-    return torch.cat([_spread(ratio, known) * applies, holes], 1)
+    return torch.cat([spread(ratio, known) * applies, holes], 1)
 
 
 class Inpainter(nn.Module):
@@ -68,10 +68,10 @@ class Inpainter(nn.Module):
         correction, trust, shore_trust, shore_ratio = said.split([3, 1, 1, 1], 1)
         known = known * (MAX_LOG_TRUST * trust.tanh()).exp()
         shore = shore * (MAX_LOG_TRUST * shore_trust.tanh() + LOG_SHORE_TRUST).exp()
-        return _spread((ratio + correction) * known + shore_ratio * shore, known + shore) * applies
+        return spread((ratio + correction) * known + shore_ratio * shore, known + shore) * applies
 
 
-def _grown(maps: Tensor, side: int) -> Tensor:
+def grown(maps: Tensor, side: int) -> Tensor:
     """Each pixel's maximum over a square of this odd side. On a CPU it is many times faster than `max_pool2d`."""
     padded = functional.pad(maps, [side // 2] * 4, "replicate")
     for axis in (2, 3):
@@ -79,11 +79,11 @@ def _grown(maps: Tensor, side: int) -> Tensor:
     return padded
 
 
-def _spread(weighted: Tensor, weight: Tensor) -> Tensor:
+def spread(weighted: Tensor, weight: Tensor) -> Tensor:
     """Fill what has no weight from ever coarser averages of what has: push-pull interpolation (Gortler et al. 1996)."""
     if max(weight.shape[2:]) == 1:
         return weighted / (weight + 1e-6)
     padding = (0, weight.shape[3] % 2, 0, weight.shape[2] % 2)
-    coarse = _spread(*(functional.avg_pool2d(functional.pad(x, padding), 2) for x in (weighted, weight)))
+    coarse = spread(*(functional.avg_pool2d(functional.pad(x, padding), 2) for x in (weighted, weight)))
     around = functional.interpolate(coarse, scale_factor=2, mode="bilinear")[..., : weight.shape[2], : weight.shape[3]]
     return torch.addcmul(around, weighted - around * weight, 1 / weight.clamp(min=1 / 4))
