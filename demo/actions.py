@@ -16,7 +16,7 @@ import gradio as gr
 import numpy as np
 from PIL import Image
 
-from freemef_core import FreeMEFError, sample_paths, tone_map
+from freemef_core import ExposureStack, FreeMEFError, Result, sample_paths, tone_map
 from freemef_core.base.presets import read_preset
 from freemef_core.base.progress import Progress
 from freemef_core.files.header import read_header
@@ -44,14 +44,15 @@ log = logging.getLogger(__name__)
 class Actions:
     def __init__(self, store: Store) -> None:
         self.store, self.fusions, self.jobs = store, Fusions(), Jobs()
+        self.drafts: dict[str, str] = {}  # by tab, while its fusion is being made
 
     def answer(self, request: Message) -> Message:
-        """The answer to what the request wants, or else {"done": share or None} for now, or {"error": text}."""
+        """The answer to what the request wants, or else {"done": share or None, "draft": picture} for now, or {"error": text}."""
         handlers = self.add, self.keep, self.cancel, self.frames, self.picture, self.detail, self.file
         try:
             return {handler.__name__: handler for handler in handlers}[request["want"]](request)
         except NotReadyError as waiting:
-            return {"done": waiting.done}
+            return {"done": waiting.done, "draft": self.drafts.get(request["tab"])}
         except FreeMEFError as error:
             return {"error": str(error)}
         except Exception:
@@ -151,7 +152,21 @@ class Actions:
         if fusion := self.fusions.kept(recipe):
             self.jobs.cancel(owner)
             return fusion
-        made: Fusion = self.jobs.result(owner, recipe, lambda progress: self.fusions.made(recipe, progress))
+
+        def show(early: ExposureStack | Result) -> None:
+            if isinstance(early, Result):
+                picture = tone_map(early, choices.look_for(choices.shown, early.size), dtype=np.uint8)
+            else:
+                picture = as_shot(early.frames[early.reference], early.previews[early.reference])
+            self.drafts[request["tab"]] = _url(picture)
+
+        def work(progress: Progress) -> Fusion:
+            try:
+                return self.fusions.made(recipe, progress, show=show)
+            finally:
+                self.drafts.pop(request["tab"], None)
+
+        made: Fusion = self.jobs.result(owner, recipe, work)
         return made
 
 

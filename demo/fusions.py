@@ -1,6 +1,7 @@
 """Linear results, by their recipes. One that has been dropped is simply made again."""
 
 from collections import OrderedDict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Lock, Timer
@@ -22,6 +23,8 @@ from .uploads import check_size
 PREVIEW_EDGE = 1400
 MAX_FUSIONS = 4  # each holds about 0.4 GB at 24 MP
 IDLE_SECONDS = 1800  # when nobody has used the demo for this long, its memory is given back
+
+Show = Callable[[ExposureStack | Result], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +55,16 @@ class Fusions:
                 self._kept.move_to_end(recipe)
             return self._kept.get(recipe)
 
-    def made(self, recipe: Recipe, progress: Progress, keep: bool = True) -> Fusion:
+    def made(self, recipe: Recipe, progress: Progress, keep: bool = True, show: Show | None = None) -> Fusion:
+        """`show` gets something to look at meanwhile: the loaded stack, and then a draft of the result."""
         if fusion := self.kept(recipe):
             return fusion
         pipeline = Pipeline(recipe.settings, loaded_model=self.model)
         stack = self._loaded(pipeline, recipe)
         progress(LOADED)
-        result = _merged(pipeline, stack, recipe.masks(stack.size), part(progress, LOADED, 1))
+        if show is not None:
+            show(stack)
+        result = _merged(pipeline, stack, recipe.masks(stack.size), part(progress, LOADED, 1), show)
         fusion = Fusion(
             result,
             result.shrunk(PREVIEW_EDGE),
@@ -92,10 +98,12 @@ class Fusions:
         return last[1]
 
 
-def _merged(pipeline: Pipeline, stack: ExposureStack, masks: dict[Path, np.ndarray], progress: Progress) -> Result:
+def _merged(
+    pipeline: Pipeline, stack: ExposureStack, masks: dict[Path, np.ndarray], progress: Progress, show: Show | None
+) -> Result:
     """A merge takes one area from one frame. Each further frame is merged as a whole, and its area is laid on top."""
     if not masks:
-        return pipeline.merge(stack, progress)
+        return pipeline.merge(stack, progress, on_draft=show)
 
     def merge(i: int, frame: Path, mask: np.ndarray) -> Result:
         share = part(progress, i / len(masks), (i + 1) / len(masks))

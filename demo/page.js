@@ -23,6 +23,7 @@ let names = null, fusionNames = []; // of all controls, in Gradio's order, and o
 let unwritten = {}, isSent = false; // values that are on their way to the controls, which Gradio sets one by one
 let view = null, wantsFile = false, isPaused = false, notices = [], adding = Promise.resolve();
 let fusion = null, preview = null; // the last good picture
+let draft = null; // what the server has to show of a fusion that is still being made
 const answers = {}, progress = {}, following = new Set();
 
 const ask = async (want, request) =>
@@ -50,6 +51,7 @@ async function follow(want) {
     const [request, asked, held] = [requestFor(want), state, fusion];
     const answer = await ask(want, { ...JSON.parse(request), fusion: held?.id });
     progress[want] = answer.done;
+    if (want === "picture") draft = answer.done > 0 && request === requestFor(want) ? answer.draft : null;
     if (!("done" in answer) && state.files.length) {
       answers[want] = { ...answer, request, state: asked };
       if (want === "picture" && !answer.error) [fusion, preview] = [answer.fusion ?? held, answers.picture];

@@ -94,6 +94,8 @@ function render() {
   renderStatus();
   renderDownloads(current("file") ?? {});
   viewer.show(fusion, preview?.after, isSharp ? answers.detail : null, isSettled);
+  const hasDraft = !!draft && isDue("picture") && !showsTheseFiles();
+  Object.assign(find("#result .draft"), { hidden: !hasDraft }, hasDraft && { src: draft });
   if (preview) find("#histogram").src = preview.histogram;
   find("#desk").dataset.files = !state.files.length ? "none" : state.isSample ? "sample" : "own";
   find("#desk").dataset.picture = !preview ? "none" : isSettled ? "current" : "old";

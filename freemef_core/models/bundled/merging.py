@@ -22,8 +22,8 @@ from .merge import MIN_LOGIT, Weighting, lookup_tables, merge, merge_order, nois
 
 CELL = 264, 864  # the height and width of the cells in which a frame is used or left out, about
 # A frame is left out of a cell if its share stays below this, over squares of this many of the network's pixels.
-# That raises the noise by at most a twentieth, which is too little to draw the cell's edge.
-MIN_SHARE, SHARE_WINDOW = 0.08, (5, 5)
+# That raises the noise by at most a twelfth, which is too little to draw the cell's edge.
+MIN_SHARE, SHARE_WINDOW = 0.15, (5, 5)
 
 log = logging.getLogger(__name__)
 

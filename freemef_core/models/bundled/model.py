@@ -22,7 +22,7 @@ from .masked_area import take_area
 from .merge import Weighting, merge_order
 from .merging import merged_bracket
 from .network import Encoded, Views, WeighingNetwork
-from .restoration import restore_in_place
+from .restoration import drop_faint_noise, restore_in_place
 from .steering import around_holes, with_strength
 
 WEIGHED, MERGED = 0.1, 0.6  # the shares of the decoding's time that have passed by then
@@ -82,6 +82,8 @@ class BundledModel(WeighingNetwork, Model):
         if controls.mask is not None:
             take_area(planes, stack, controls.mask_frame, alignments[controls.mask_frame], controls.mask, compute)
         if planes.noise is not None:
+            if stack.scale > 1:
+                drop_faint_noise(planes.noise, planes.radiance)
             restore_in_place(self.restorer, planes.radiance, planes.noise, part(progress, MERGED, 1))
         is_grey = all(np.ptp(pixels[::4, ::4], axis=2).max() == 0 for pixels in stack.previews)
         _recolour_in_place(planes.radiance, np.full((3, 3), 1 / 3) if is_grey else reference.primaries)

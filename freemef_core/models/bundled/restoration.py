@@ -16,6 +16,9 @@ from .restorer import COARSE, LEAST_OF, MULTIPLE, Restorer, roots_of
 CPU_PIXELS = 200_000  # in a tile
 BYTES_PER_PIXEL = 200
 ASPECT = 3  # tiles are this many times as wide as high, so that their rows are long runs in memory
+# Noise is judged over squares of this side, against the picture's mean root of radiance. Over this range it comes to be
+# removed. The high end is one 8-bit code, once the picture is exposed for the screen.
+AREA, FAINT = 32, (0.006, 0.008)
 
 
 def restore_in_place(restorer: Restorer, radiance: np.ndarray, noise: np.ndarray, progress: Progress) -> None:
@@ -23,6 +26,8 @@ def restore_in_place(restorer: Restorer, radiance: np.ndarray, noise: np.ndarray
 
     Tiles with no noise are skipped.
     """
+    if not noise.any():
+        return
     device = restorer.guide.weight.device
     tall = MULTIPLE * max(1, math.isqrt(piece_size(device, CPU_PIXELS, BYTES_PER_PIXEL) // ASPECT) // MULTIPLE)
 
@@ -69,6 +74,15 @@ def restore_in_place(restorer: Restorer, radiance: np.ndarray, noise: np.ndarray
         progress(done / len(rows))
     for box, light in waiting:
         _put(radiance, box, light)
+
+
+def drop_faint_noise(noise: np.ndarray, radiance: np.ndarray) -> None:
+    """Fade out the noise map, in place, over areas of a large picture whose noise is too faint to see."""
+    typical = float(np.sqrt(radiance[1, ::AREA, ::AREA].clip(0)).mean()) + 1e-9
+    strength = np.sqrt(cv2.dilate(shrink(noise, AREA // 2), np.ones((3, 3), np.uint8))) / typical
+    shown = np.interp(strength, FAINT, (0, 1)).astype(np.float32)
+    if shown.min() < 1:
+        noise *= cv2.resize(shown, noise.shape[::-1])
 
 
 def _pooled(plane: np.ndarray) -> np.ndarray:
