@@ -32,11 +32,14 @@ WRITERS: dict[str, Callable[[Path, np.ndarray], object]] = {
 
 
 def resaved(files: list[Path], folder: Path) -> Iterator[tuple[str, list[Path]]]:
-    frames, copies = list(map(_read, files)), [folder / f"copy{i}" for i in range(len(files))]
-    for name, write in WRITERS.items():
-        for path, pixels in zip(copies, frames, strict=True):
-            write(path, pixels)
-        yield name, copies
+    return ((name, in_format(files, folder, name)) for name in WRITERS)
+
+
+def in_format(files: list[Path], folder: Path, name: str) -> list[Path]:
+    copies = [folder / f"copy{i}" for i in range(len(files))]
+    for path, file in zip(copies, files, strict=True):
+        WRITERS[name](path, _read(file))
+    return copies
 
 
 def resized(files: list[Path], folder: Path, count: int, megapixels: float, deep: bool) -> list[Path]:

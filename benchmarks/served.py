@@ -2,11 +2,13 @@
 
     python benchmarks/served.py DARK.jpg MIDDLE.jpg BRIGHT.jpg --comfyui PORT --demo PORT
 
-It leaves its uploads and pictures in ComfyUI's input and output folders.
+It leaves its uploads and pictures in ComfyUI's input and output folders. The demo's page is timed in Chromium,
+and only once, since the demo keeps what it has fused.
 """
 
 import argparse
 import json
+import shutil
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -16,10 +18,12 @@ from uuid import uuid4
 
 import httpx
 from gradio_client import Client, handle_file
+from playwright.sync_api import sync_playwright
 from speed import Rows, best
 
 WORKFLOW = Path(__file__).parent.parent / "workflows" / "api" / "Fuse a bracket.json"
 LOAD, TONE = "1", "4"
+NEXT_PICTURE = "old => { const { src } = document.querySelector('.draft'); return src !== old && src; }"
 
 
 def comfyui(files: list[Path], port: int) -> Rows:
@@ -49,6 +53,17 @@ def demo(files: list[Path], port: int) -> Rows:
     client = Client(f"http://127.0.0.1:{port}", verbose=False, analytics_enabled=False)
     seconds = best(lambda: client.predict(list(map(handle_file, files)), api_name="/fuse"), 4)
     yield "The demo's `/fuse`, with upload and download", f"{seconds:.2f} s"
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto(f"http://127.0.0.1:{port}")
+        with page.expect_response(lambda response: "/upload?" in response.url):
+            page.locator("#uploads input[type=file]").set_input_files(files)
+        uploaded, shown = time.perf_counter(), None
+        for name in ("the reference", "a fused draft"):
+            shown = page.wait_for_function(NEXT_PICTURE, arg=shown, polling=50)
+            yield f"The demo's page after the upload, {name}", f"{time.perf_counter() - uploaded:.2f} s"
+        page.wait_for_selector("#desk[data-picture=current]")
+        yield "The demo's page after the upload, the finished preview", f"{time.perf_counter() - uploaded:.2f} s"
 
 
 if __name__ == "__main__":

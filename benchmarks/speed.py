@@ -1,6 +1,6 @@
 """Time FreeMEF beside OpenCV and Hugin on one bracket, and print the figures as tables.
 
-    python benchmarks/speed.py DARK.jpg MIDDLE.jpg BRIGHT.jpg [--only rivals,stages,formats,scaling,authors]
+    python benchmarks/speed.py DARK.jpg MIDDLE.jpg BRIGHT.jpg [--only rivals,loaded,stages,formats,scaling,authors]
 
 Each time is the best of a few runs. Hugin needs align_image_stack and enfuse on the PATH.
 """
@@ -16,9 +16,11 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import peer
 import psutil
+import rawpy
 import torch
-from copies import resaved, resized
+from copies import in_format, resaved, resized
 
 import freemef_core as freemef
 from freemef_core.device.compute import pick_device
@@ -30,12 +32,7 @@ Rows = Iterator[tuple[str, str]]
 
 PYTHON = sys.executable
 FREEMEF = PYTHON, "-m", "freemef_core"
-OPENCV = """
-import sys, cv2
-frames = [cv2.imread(name) for name in sys.argv[2:]]
-cv2.createAlignMTB().process(frames, frames)
-cv2.imwrite(sys.argv[1], cv2.convertScaleAbs(cv2.createMergeMertens().process(frames), alpha=255))
-"""
+PEER = Path(__file__).with_name("peer.py")
 AUTHORS_TFLOP_PER_MP = 1.27
 
 
@@ -73,8 +70,8 @@ def fusing(files: Sequence[Path], folder: Path, *options: object) -> list[object
 
 
 def rivals(files: list[Path], folder: Path) -> Rows:
-    out, model = folder / "out.jpg", freemef.load_model()
-    yield "OpenCV AlignMTB + Mertens", process([PYTHON, "-c", OPENCV, out, *files])
+    out = folder / "out.jpg"
+    yield "OpenCV AlignMTB + Mertens", process([PYTHON, PEER, out, *files])
     if shutil.which("align_image_stack") and shutil.which("enfuse"):
         aligned = [folder / f"aligned{i:04}.tif" for i in range(len(files))]
         commands = ["align_image_stack", "-a", folder / "aligned", *files], ["enfuse", "-o", out, *aligned]
@@ -82,10 +79,6 @@ def rivals(files: list[Path], folder: Path) -> Rows:
     yield "`freemef fuse`", process(fusing(files, folder))
     yield "`import torch, cv2`", process([PYTHON, "-c", "import torch, cv2"])
     yield "`freemef --help`", process([*FREEMEF, "--help"])
-    yield (
-        "A bracket in Python, once loaded",
-        f"{best(lambda: freemef.save(freemef.fuse_linear(files, model=model), out)):.2f} s",
-    )
     for number in range(6):
         (folder / "shoot" / str(number)).mkdir(parents=True)
         for file in files:
@@ -94,6 +87,20 @@ def rivals(files: list[Path], folder: Path) -> Rows:
         "`freemef batch`, six brackets",
         process([*FREEMEF, "batch", folder / "shoot", "-o", folder / "batch"], runs=1),
     )
+
+
+def loaded(files: list[Path], folder: Path) -> Rows:
+    """From files to a saved JPEG, with the libraries imported. FreeMEF and its peer take turns."""
+    out, model = folder / "out.jpg", freemef.load_model()
+
+    def beside_peer(bracket: list[Path], *read: Callable[[str], object]) -> str:
+        ours = lambda: freemef.save(freemef.fuse_linear(bracket, model=model), out)  # noqa: E731
+        theirs = partial(peer.fuse, str(out), list(map(str, bracket)), *read)
+        own, other = map(min, zip(*((best(ours, 1), best(theirs, 1)) for _ in range(3)), strict=True))
+        return f"{own:.2f} s, {own / other:.2f} of OpenCV's {other:.2f} s"
+
+    yield "JPEG", beside_peer(files)
+    yield "Bayer DNG", beside_peer(in_format(files, folder, "Bayer DNG"), lambda name: rawpy.imread(name).postprocess())
 
 
 def stages(files: list[Path], folder: Path) -> Rows:
@@ -147,7 +154,7 @@ def authors(files: list[Path], folder: Path) -> Rows:
         yield f"Whole process, 3 x {size} MP", process(command, runs=1)
 
 
-SECTIONS = {section.__name__: section for section in (rivals, stages, formats, scaling, authors)}
+SECTIONS = {section.__name__: section for section in (rivals, loaded, stages, formats, scaling, authors)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -47,7 +47,7 @@ class Actions:
         self.drafts: dict[str, str] = {}  # by tab, while its fusion is being made
 
     def answer(self, request: Message) -> Message:
-        """The answer to what the request wants, or else {"done": share or None, "draft": picture} for now, or {"error": text}."""
+        """The answer to what the request wants, or {"error": text}, or for now the share "done" and any "draft"."""
         handlers = self.add, self.keep, self.cancel, self.frames, self.picture, self.detail, self.file
         try:
             return {handler.__name__: handler for handler in handlers}[request["want"]](request)

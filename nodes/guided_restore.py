@@ -15,7 +15,6 @@ from . import folders, host, messages, painting, sockets
 from .widgets import Widgets
 
 WIDGETS = Widgets(Settings.widgets(RESTORE), required=("deghost", "mask_frame"), optional_first=("denoise", "image"))
-PREVIEW_SIDE = 1024  # about the size at which the merge uses a mask
 
 
 class GuidedRestore(io.ComfyNode):
@@ -82,7 +81,7 @@ class GuidedRestore(io.ComfyNode):
         painted = _union(linked, painting.painted_on_node(image))
         result = _restored(state, WIDGETS.values(inputs), painted, earlier[0] if earlier else None)
         outputs = map(host.as_batch, (result.linear, motion_mask(state), extreme_mask(state), guessed_mask(result)))
-        picture = freemef_core.tone_map(result.shrunk(PREVIEW_SIDE), dtype="uint8", device="cpu")
+        picture = freemef_core.tone_map(result.preview, dtype="uint8", device="cpu")
         colours = [] if result.frame_map is None else frame_colours(result).tolist()
         entries = zip(stack.frames, colours, result.stops, strict=False)
         legend = [{"name": frame.name, "colour": colour, "stops": stops} for frame, colour, stops in entries]

@@ -40,7 +40,7 @@ def remember(result: "freemef_core.Result", inputs: dict[str, Any], area: np.nda
     from freemef_core.previews import fitted
 
     small_area = None if area is None else cv2.resize(area, fitted(area.shape, PREVIEW_SIDE))
-    _remembered[key := uuid4().hex] = result.shrunk(PREVIEW_SIDE), inputs, small_area
+    _remembered[key := uuid4().hex] = result.preview.shrunk(PREVIEW_SIDE), inputs, small_area
     for old in list(_remembered)[:-MAX_REMEMBERED]:
         del _remembered[old]
     return key

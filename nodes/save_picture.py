@@ -19,11 +19,11 @@ from freemef_core.base.options import Delivery
 from freemef_core.files.formats import FORMATS
 
 from . import folders, host, messages, sockets
+from .tone_map import EIGHT_BIT
 from .widgets import Widgets
 
 WIDGETS = Widgets(Delivery.widgets(), required=("quality", "long_edge", "strip_metadata"))
 DEFAULT_NAME = "FreeMEF"
-PREVIEW_SIDE = 1024
 ALPHA_TOLERANCE = 0.5 / 255  # an alpha this near to 0 or 1 is that value in an 8-bit file
 
 
@@ -71,13 +71,21 @@ class SavePicture(io.ComfyNode):
         results = result if image is None else [_edited(result[0], each, format) for each in host.as_arrays(image)]
         for number, each in enumerate(results):
             path, progress = _free_path(filename_prefix, number, each.size, suffix), host.progress_bar()
-            freemef_core.save(each, path, delivery=delivery, png_texts=texts, device=host.device(), progress=progress)
+            freemef_core.save(
+                each,
+                path,
+                delivery=delivery,
+                png_texts=texts,
+                picture=EIGHT_BIT.get(each),
+                device=host.device(),
+                progress=progress,
+            )
             paths.append(path)
         saved = list(map(folders.address, paths))
         if suffix in (".jpg", ".png"):
             return io.NodeOutput(ui={"images": saved})
         # Browsers cannot show the other formats, and the host's Assets list only what is under "images".
-        preview = host.preview(freemef_core.tone_map(results[0].shrunk(PREVIEW_SIDE), device="cpu")).as_dict()
+        preview = host.preview(freemef_core.tone_map(results[0].preview, device="cpu")).as_dict()
         return io.NodeOutput(ui={"images": [*preview["images"], *saved]} | messages.panel(saved=saved))
 
 

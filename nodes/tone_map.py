@@ -2,7 +2,10 @@
 
 from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
+import cv2
+import numpy as np
 import torch
 from comfy_api.latest import io
 
@@ -13,6 +16,8 @@ from . import host, live, messages, painting, sockets
 from .widgets import REQUIRED_LOOK, Widgets
 
 WIDGETS = Widgets(Look.widgets(), required=REQUIRED_LOOK)
+# The picture of each result that this node gave, for Save Picture, for as long as the host keeps that result.
+EIGHT_BIT: "WeakKeyDictionary[freemef_core.Result, np.ndarray]" = WeakKeyDictionary()
 
 
 class ToneMap(io.ComfyNode):
@@ -52,5 +57,6 @@ class ToneMap(io.ComfyNode):
         chosen, progress = Look(**WIDGETS.values(inputs), area_mask=area), host.progress_bar()
         pictures = [freemef_core.tone_map(each, chosen, device=host.device(), progress=progress) for each in results]
         looked = [replace(each, look=each.resolve(chosen)) for each in results]
+        EIGHT_BIT.update(zip(looked, (cv2.convertScaleAbs(each, alpha=255) for each in pictures), strict=True))
         panel = messages.panel(preview=live.remember(results[0], inputs, area))
         return io.NodeOutput(host.as_batch(*pictures), looked, ui=panel)

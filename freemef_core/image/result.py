@@ -10,7 +10,7 @@ import numpy as np
 
 from ..base.errors import FreeMEFError
 from ..base.look import Look, Metering
-from .frame import shrink, unit_values
+from .frame import shrink, unit_values, working_scale
 from .metadata import Metadata, Profile
 
 MINIATURE_SIDE = 480
@@ -71,6 +71,11 @@ class Result:
     def miniature(self) -> np.ndarray:
         """A copy that is about equally small for any picture, from which looks are worked out."""
         return cv2.merge([shrink(self.linear[..., channel], self.miniature_scale) for channel in range(3)])
+
+    @cached_property
+    def preview(self) -> "Result":
+        """The result at about a megapixel or less, for showing."""
+        return self.shrunk(round(max(self.size) / working_scale(*self.size)))
 
     def resolve(self, look: Look | str | None) -> Look:
         """The look, with this result's own for whatever it leaves open."""

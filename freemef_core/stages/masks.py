@@ -11,7 +11,8 @@ from ..base.errors import FreeMEFError
 from ..device.compute import Compute
 from ..files.orientation import upright
 from ..image.result import Result
-from ..models.bundled.exposure import Composite
+from ..models.bundled.exposure import Composite, Exposure
+from ..models.bundled.merging import Reader
 from ..models.bundled.model import frame_views
 from .align import Fused
 
@@ -23,14 +24,16 @@ _CPU = Compute(torch.device("cpu"))
 
 def motion_mask(fused: Fused) -> np.ndarray:
     """Where any frame still differs from the reference once the camera's own motion is undone."""
-    stack = fused.stack
-    reference = frame_views(stack, stack.reference, fused.alignments[stack.reference], _CPU).camera
-    strongest = np.zeros(reference.level.shape[2:], np.float32)
-    for i in stack.supports:
-        frame = frame_views(stack, i, fused.alignments[i], _CPU).camera
-        assert frame.valid is not None
-        gap = (Composite.of(reference).difference(frame).sqrt() * frame.valid)[0, 0].numpy()
-        strongest = np.maximum(strongest, cv2.GaussianBlur(gap, (0, 0), 2))
+    stack = fused.stack.at_working_size()
+    whole = slice(0, stack.size[0]), slice(0, stack.size[1])
+
+    def aligned(i: int) -> Exposure:
+        return Reader(stack.frames[i], stack.stops[i], fused.alignments[i].camera, 1, _CPU).read(whole)
+
+    reference, strongest = Composite.of(aligned(stack.reference), is_clipped=False), np.zeros(stack.size, np.float32)
+    for frame in map(aligned, stack.supports):
+        gap = reference.difference(frame).sqrt_() * (1 if frame.valid is None else frame.valid)
+        strongest = np.maximum(strongest, cv2.GaussianBlur(gap[0, 0].numpy(), (0, 0), 2))
     return _full_size(fused, _between(strongest, *MOTION))
 
 

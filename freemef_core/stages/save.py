@@ -32,6 +32,7 @@ def save(
     look: Look | str | None = None,
     delivery: Delivery | None = None,
     png_texts: Mapping[str, str] | None = None,
+    picture: np.ndarray | None = None,
     device: Device = "auto",
     device_lock: AbstractContextManager[object] | None = None,
     progress: Progress = silent,
@@ -39,7 +40,8 @@ def save(
     """Write the result to each target, in the format that its suffix names. EXR and DNG are linear, with no look.
 
     A file that exists is replaced, unless it is one of the result's sources. `device_lock` is held while the look is
-    applied, but not while files are encoded.
+    applied, but not while files are encoded. `picture` is what `tone_map` gave for this result and look, if the caller
+    has it. It spares the work for each file that needs just those pixels.
     """
     delivery = delivery or Delivery()
     paths = sorted(map(Path, targets), key=lambda path: depth_of(path, delivery))
@@ -61,6 +63,8 @@ def save(
 
     @lru_cache(maxsize=1)
     def finished(depth: int) -> np.ndarray:
+        if picture is not None and picture.dtype == f"uint{depth}" and sized is result and profile is None:
+            return picture
         with device_lock or nullcontext():
             return tone_map(
                 sized,

@@ -64,7 +64,7 @@ class Composite:
 
     @classmethod
     def of(cls, reference: Exposure, is_clipped: bool = True) -> "Composite":
-        """Without `is_clipped`, the caller knows that no pixel is nearly clipped, which spares the work."""
+        """Without `is_clipped` it serves only for `difference`, which spares work where nothing is to be filled in."""
         if not is_clipped:
             ceiling = torch.ones_like(reference.gain)
             return cls(reference.light.detach(), reference.level, ceiling, torch.zeros_like(ceiling))
