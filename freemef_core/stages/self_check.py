@@ -32,7 +32,7 @@ _LOCK = Lock()
 
 
 @dataclass(frozen=True)
-class Verdict:
+class SelfCheck:
     passed: bool
     finding: str
 
@@ -44,21 +44,21 @@ def checked_choice(device: Device = "auto") -> Choice:
             if choice.device in _passed:
                 break
             try:
-                verdict = self_check(choice.device)
+                check = self_check(choice.device)
             except DeviceFullError:  # this says nothing about the device, so it is checked again next time
                 return Choice(CPU, (*choice.notices, f"The GPU ({choice.device}) is full, so the CPU did the work."))
-            if verdict.passed:
+            if check.passed:
                 _passed.add(choice.device)
             else:
                 distrust(
                     choice.device,
-                    f"{describe(choice.device)} is not used, because it failed a self-check: {verdict.finding}. "
+                    f"{describe(choice.device)} is not used, because it failed a self-check: {check.finding}. "
                     "A newer PyTorch or driver may help.",
                 )
     return choice
 
 
-def self_check(device: torch.device) -> Verdict:
+def self_check(device: torch.device) -> SelfCheck:
     """Compare the device's warp, network, merge, restoration and tone mapping with the CPU's."""
     expected = _expected()
     try:
@@ -67,9 +67,9 @@ def self_check(device: torch.device) -> Verdict:
         raise
     except Exception as error:  # the same code has just run on the CPU, so the device is at fault, whatever it raises
         first_line = str(error).strip().partition("\n")[0].rstrip(".")
-        return Verdict(False, f"{type(error).__name__}: {first_line}")
+        return SelfCheck(False, f"{type(error).__name__}: {first_line}")
     gaps = 255 * np.abs(found - expected)
-    return Verdict(
+    return SelfCheck(
         bool(gaps.mean() <= MAX_MEAN_DIFFERENCE and gaps.max() <= MAX_DIFFERENCE),
         f"its picture differs from the CPU's by {gaps.mean():.2f} of 255 on average and {gaps.max():.1f} at most",
     )
