@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from .stages.save import save as save
     from .stages.tone import tone_map as tone_map
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "Delivery": "base.options",

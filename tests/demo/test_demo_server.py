@@ -11,6 +11,8 @@ from scenes import expose, landscape, with_box, write_raw
 from servers import wait_for
 
 from freemef_core import fuse_linear, load_exposure_stack
+from freemef_core.image import frame
+from freemef_core.models.bundled import model
 
 
 def waiting(queue, owner, key, work):
@@ -35,6 +37,18 @@ def test_cancel_stops_a_running_job_and_a_queued_one():
     queue.cancel("first")
     queue.worker.submit(int).result(timeout=60)
     assert ran == ["wanted"]
+
+
+def test_the_reference_and_then_a_draft_are_shown_while_large_frames_are_fused(bracket, monkeypatch, tmp_path):
+    monkeypatch.setattr(frame, "WORKING_PIXELS", 4000)
+    monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
+    actions, shown, merge = Actions(str), [], model.merged_bracket
+    monkeypatch.setattr(model, "merged_bracket", lambda *call: (shown.append(actions.drafts["mine"]), merge(*call))[1])
+    files = list(map(str, bracket))
+    state = {"files": files, "shown": "", "references": [], "strokes": [], "controls": {}}
+    wait_for(lambda: "after" in actions.answer({"want": "picture", "tab": "mine", "state": state}))
+    assert len(set(shown)) == 2
+    assert not actions.drafts
 
 
 @pytest.fixture

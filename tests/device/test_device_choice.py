@@ -138,8 +138,8 @@ def test_the_self_check_catches_an_operator_that_misreads_its_layout(monkeypatch
     self_check._expected()
     sound = getattr(functional, name)
     monkeypatch.setattr(functional, name, misreading)
-    verdict = self_check.self_check(CPU)
-    assert "differs" in verdict.finding and not verdict.passed, verdict
+    check = self_check.self_check(CPU)
+    assert "differs" in check.finding and not check.passed, check
 
 
 def test_doctor_gives_versions_the_device_and_why(monkeypatch, bracket, checks, capsys):

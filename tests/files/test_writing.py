@@ -52,6 +52,15 @@ def test_lossless_formats_hold_the_picture(tmp_path, name, depth, dtype):
     assert np.array_equal(read(tmp_path / name), tone_map(RESULT, dtype=dtype))
 
 
+@pytest.mark.parametrize(
+    ("options", "is_used"),
+    [({}, True), ({"depth": 16}, False), ({"long_edge": 64}, False), ({"colour_space": "display-p3"}, False)],
+)
+def test_a_picture_that_the_caller_has_is_used_only_where_it_fits(tmp_path, options, is_used):
+    save(RESULT, tmp_path / "a.png", delivery=Delivery(**options), picture=np.zeros((96, 128, 3), np.uint8))
+    assert read(tmp_path / "a.png").any() != is_used
+
+
 def test_quality_and_long_edge(tmp_path):
     save(RESULT, tmp_path / "fine.jpg")
     save(RESULT, tmp_path / "coarse.jpg", delivery=Delivery(quality=30))

@@ -56,6 +56,15 @@ def test_a_gpus_bands_give_the_picture_of_a_cpus_cells(monkeypatch):
     np.testing.assert_allclose(guided_restore(state).frame_map, cells.frame_map, atol=1e-3)
 
 
+@pytest.mark.parametrize("size", [(5, 900), (900, 7), (61, 127), (130, 97)])
+def test_any_shape_is_merged_at_any_scale(size):
+    view = landscape(*size, low=-4, high=0)
+    stack = stack_images([expose(view, stop, noise=1e-4) for stop in (-2, 0)], reference=1, ev=(-2, 0))
+    result = guided_restore(align_rssm(stack), mask=np.eye(*size), on_draft=lambda draft: None)
+    assert stack.scale > 1
+    assert np.median(error_in_stops(result.linear, view)) < 0.15
+
+
 def test_the_draft_is_a_small_copy_and_changes_nothing():
     drafts, state = [], fused()
     result = guided_restore(state, on_draft=drafts.append)

@@ -32,6 +32,13 @@ def test_tiles_give_the_whole_pictures_result(size, monkeypatch):
     np.testing.assert_allclose(tiled, whole, atol=1e-6)
 
 
+def test_only_noise_that_is_too_faint_to_see_is_dropped():
+    noise = np.hstack([np.full((100, 150), (0.5 * share) ** 2, np.float32) for share in (0.004, 0.01)])
+    restoration.drop_faint_noise(noise, np.full((3, 200, 600), 0.25, np.float32))
+    assert not noise[:, :100].any()
+    np.testing.assert_allclose(noise[:, 150:], 0.005**2, rtol=1e-5)
+
+
 def test_the_control_runs_from_the_plain_merge_to_smooth():
     flat = fused(with_box(SCENE, 60, 40, (100, 100), 0.02), 2e-3)
     grain = [guided_restore(flat, denoise=amount).linear[55:125, 75:145].std() for amount in (0, 0.5, 1, 2)]
@@ -72,6 +79,13 @@ def test_the_guessed_map_marks_what_no_frame_saw():
     assert guessed[65:125, 95:115].mean() > 0.9
     assert guessed[40:150, 130:155].mean() < 0.1
     assert guessed[:, :50].max() < 0.01
+
+
+def test_a_guessed_area_has_no_dark_outline():
+    room = with_box(landscape(high=-2), 60, 30, (130, 150), 3)
+    views = [cv2.GaussianBlur(with_box(room, left, light=0.05), (0, 0), 1) for left in (90, 160, 20)]
+    window = guided_restore(fused(views, 1e-4)).linear[45:145, 75:145, 1]
+    assert window.min() > 0.7 * np.median(window)
 
 
 def test_a_hole_in_every_frame_stays_a_hole(studio):

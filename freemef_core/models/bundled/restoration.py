@@ -79,7 +79,8 @@ def restore_in_place(restorer: Restorer, radiance: np.ndarray, noise: np.ndarray
 def drop_faint_noise(noise: np.ndarray, radiance: np.ndarray) -> None:
     """Fade out the noise map, in place, over areas of a large picture whose noise is too faint to see."""
     typical = float(np.sqrt(radiance[1, ::AREA, ::AREA].clip(0)).mean()) + 1e-9
-    strength = np.sqrt(cv2.dilate(shrink(noise, AREA // 2), np.ones((3, 3), np.uint8))) / typical
+    means = shrink(noise, min(AREA // 2, *noise.shape))
+    strength = np.sqrt(cv2.dilate(means, np.ones((3, 3), np.uint8))) / typical
     shown = np.interp(strength, FAINT, (0, 1)).astype(np.float32)
     if shown.min() < 1:
         noise *= cv2.resize(shown, noise.shape[::-1])
