@@ -15,7 +15,7 @@ GRADIENT_LIMIT = 0.04
 CYCLES = 3
 MOMENTUM = 0.95
 WEIGHT_DECAY = 0.03
-SHALLOW_RATE_FACTOR = 6  # the restorer and the inpainter are small and shallow, so they take much larger steps
+SHALLOW_RATE_FACTOR = 3  # the restorer and the inpainter are small and shallow, so they take larger steps
 ADAM_BETAS = 0.9, 0.98
 
 

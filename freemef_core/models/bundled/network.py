@@ -21,7 +21,7 @@ from ..layers.unet import GuidedUNet
 from .exposure import NEARLY_CLIPPED, Composite, Exposure, ramp
 from .merge import Weighting
 from .restorer import Restorer
-from .unseen import Inpainter, evidence_of, first_guess, hidden_in
+from .unseen import OUTLINE, Inpainter, evidence_of, first_guess, grown, hidden_in
 
 LOGIT_RANGE = 20.0
 # The head's nine outputs. Supports use the first three, and the reference the others and the first.
@@ -143,8 +143,8 @@ class WeighingNetwork(nn.Module):
             x * (1 - relief * encoded.shadow.exp()) for x, relief in zip(penalties, encoded.relief, strict=True)
         ]
         shares = [_flow_share(x[:, FLOW], length) for x, length in zip(others, encoded.flow_length, strict=True)]
-        # Untrained, the guess is believed in the holes and nowhere else. The tint may recolour only what has a colour.
-        guess, holes = self.inpainter(encoded.evidence, restored), hint[:, 3:]
+        # Untrained, the guess is believed in and around the holes alone. The tint may recolour only what has a colour.
+        guess, holes = self.inpainter(encoded.evidence, restored), grown(hint[:, 3:], OUTLINE + 2)
         belief, tint = (2 * own[:, BELIEF] + 3 * (holes - 0.5)).sigmoid(), own[:, TINT]
         log_gain = (belief * guess + tint.mean(1, keepdim=True) + tint * (1 - encoded.blank) / 2).clamp(
             *LOG_HIGHLIGHT_GAINS
