@@ -31,7 +31,7 @@ from .render import Rendered, render_random
 VERSION = 3  # of the files' contents. It is in their names, so a run that holds older ones renders its own
 SIZE = (256, 384)
 # Large frames are shrunk for the network, and merged and restored at full size.
-LARGE_SIZE, LARGE_SCALE, LARGE_EVERY = (192, 192), 3, 6
+LARGE_SIZE, LARGE_SCALE, LARGE_EVERY = (192, 192), 3, 3
 RAW_CLIP = 0.97
 
 

@@ -21,7 +21,7 @@ from ..layers.unet import GuidedUNet
 from .exposure import NEARLY_CLIPPED, Composite, Exposure, ramp
 from .merge import Weighting
 from .restorer import Restorer
-from .unseen import OUTLINE, Inpainter, evidence_of, first_guess, grown, hidden_in
+from .unseen import OUTLINE, Inpainter, beside_known, evidence_of, first_guess, grown, hidden_in
 
 LOGIT_RANGE = 20.0
 # The head's nine outputs. Supports use the first three, and the reference the others and the first.
@@ -146,9 +146,8 @@ class WeighingNetwork(nn.Module):
         # Untrained, the guess is believed in and around the holes alone. The tint may recolour only what has a colour.
         guess, holes = self.inpainter(encoded.evidence, restored), grown(hint[:, 3:], OUTLINE + 2)
         belief, tint = (2 * own[:, BELIEF] + 3 * (holes - 0.5)).sigmoid(), own[:, TINT]
-        log_gain = (belief * guess + tint.mean(1, keepdim=True) + tint * (1 - encoded.blank) / 2).clamp(
-            *LOG_HIGHLIGHT_GAINS
-        )
+        log_gain = belief * guess + tint.mean(1, keepdim=True) + tint * (1 - encoded.blank) / 2
+        log_gain = torch.lerp(log_gain, hint[:, :3], holes * beside_known(encoded.evidence)).clamp(*LOG_HIGHLIGHT_GAINS)
         return Weighting(logits, penalties, shares, log_gain.exp() - 1, self.restorer.guidance(restored))
 
     def _extract(self, views: Views, composite: Composite, scale: Tensor) -> Tensor:

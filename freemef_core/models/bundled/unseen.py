@@ -21,6 +21,7 @@ MAX_RATIO = 50
 FADE_IN = 0.8, 1.0  # the reference's levels over which the guess comes to apply
 SHORE = 0.6, 0.85  # and over which a pixel comes to lie on the way into a clipped area, whose ratio starts at 1
 OUTLINE = 5  # the side of the square by which a hole is grown, since its outline mixes figure and ground
+SEAM_SIDE = 11  # and by which measured pixels are, to reach across that outline
 MAX_LOG_TRUST, LOG_SHORE_TRUST = 6, -4  # how far the network may move a trust's log, and where a shore's starts
 
 
@@ -51,6 +52,11 @@ def first_guess(evidence: Tensor) -> Tensor:
     """What the U-Net is told: the measured ratios spread with equal trust, and the holes."""
     ratio, known, _, applies, holes = evidence.split([3, 1, 1, 1, 1], 1)
     return torch.cat([spread(ratio, known) * applies, holes], 1)
+
+
+def beside_known(evidence: Tensor) -> Tensor:
+    """1 next to measured pixels, where a guess must continue them or show a seam, and falling to 0 away from them."""
+    return functional.avg_pool2d(grown(evidence[:, 3:4], SEAM_SIDE), OUTLINE, stride=1, padding=OUTLINE // 2)
 
 
 class Inpainter(nn.Module):
