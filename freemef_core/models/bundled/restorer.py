@@ -90,8 +90,9 @@ def _shuffled(blocks: Tensor) -> Tensor:
     """`pixel_shuffle` into planes. On a CPU it is several times faster to move each pair of floats as one number."""
     if blocks.requires_grad or not blocks.is_cpu or blocks.dtype != torch.float32:
         return functional.pixel_shuffle(blocks, 2).contiguous()
-    pairs = blocks.permute(0, 2, 3, 1).contiguous().view(torch.int64).unflatten(3, (3, 2))
-    return pairs.permute(0, 3, 1, 4, 2).contiguous().view(torch.float32).flatten(2, 3)
+    count, _, height, width = blocks.shape
+    pairs = blocks.permute(0, 2, 3, 1).flatten().view(torch.int64).view(count, height, width, 3, 2)
+    return pairs.permute(0, 3, 1, 4, 2).flatten().view(torch.float32).view(count, 3, 2 * height, 2 * width)
 
 
 def _doubled(maps: Tensor) -> Tensor:
