@@ -15,6 +15,7 @@ from ..device.compute import Compute
 from ..device.memory import DeviceFullError, retrying
 from ..image import srgb
 from ..image.frame import ExposureStack
+from ..models.bundled.network import Encoded
 from ..models.interface import Controls
 from ..models.storage import load_model
 from .load import stack_images
@@ -26,6 +27,9 @@ SCENE_STOPS = -7, 2  # about the reference's white, so that it has both noisy an
 NOISE, SQUARE = 0.002, 0.05  # as shares of white
 # In 8-bit codes. A sound GPU differs from the CPU only by rounding, and a faulty one by something that can be seen.
 MAX_MEAN_DIFFERENCE, MAX_DIFFERENCE = 0.25, 5
+MAX_STATE_DIFFERENCE = (
+    0.01  # of RSSM's state, relative. A fault there may show in other pictures, though not in this one
+)
 
 _passed: set[torch.device] = set()
 _LOCK = Lock()
@@ -60,31 +64,38 @@ def checked_choice(device: Device = "auto") -> Choice:
 
 def self_check(device: torch.device) -> SelfCheck:
     """Compare the device's warp, network, merge, restoration and tone mapping with the CPU's."""
-    expected = _expected()
+    expected, expected_state = _expected()
     try:
-        found = retrying(lambda: _picture(device), device)
+        found, state = retrying(lambda: _picture(device), device)
     except DeviceFullError:
         raise
     except Exception as error:  # the same code has just run on the CPU, so the device is at fault, whatever it raises
         first_line = str(error).strip().partition("\n")[0].rstrip(".")
         return SelfCheck(False, f"{type(error).__name__}: {first_line}")
-    gaps = 255 * np.abs(found - expected)
+    gaps, drift = (
+        255 * np.abs(found - expected),
+        np.linalg.norm(state - expected_state) / np.linalg.norm(expected_state),
+    )
     return SelfCheck(
-        bool(gaps.mean() <= MAX_MEAN_DIFFERENCE and gaps.max() <= MAX_DIFFERENCE),
-        f"its picture differs from the CPU's by {gaps.mean():.2f} of 255 on average and {gaps.max():.1f} at most",
+        bool(gaps.mean() <= MAX_MEAN_DIFFERENCE and gaps.max() <= MAX_DIFFERENCE and drift <= MAX_STATE_DIFFERENCE),
+        f"its picture differs from the CPU's by {gaps.mean():.2f} of 255 on average and {gaps.max():.1f} at most, "
+        f"and the network's state by {100 * drift:.1f} %",
     )
 
 
 @cache
-def _expected() -> np.ndarray:
+def _expected() -> tuple[np.ndarray, np.ndarray]:
     return _picture(CPU)
 
 
-def _picture(device: torch.device) -> np.ndarray:
+def _picture(device: torch.device) -> tuple[np.ndarray, np.ndarray]:
+    """The finished picture, and RSSM's state."""
     (stack, alignments), model, compute = _bracket(), load_model().to(device), Compute(device, "float32")
     with compute.running():
         state = model.encode(stack, alignments, compute, silent)
-        return tone_map(model.decode(stack, alignments, state, Controls(), compute, silent), device=device)
+        assert isinstance(state, Encoded)
+        picture = tone_map(model.decode(stack, alignments, state, Controls(), compute, silent), device=device)
+        return picture, state.state.cpu().numpy()
 
 
 @cache
