@@ -149,7 +149,7 @@ def authors(files: list[Path], folder: Path) -> Rows:
     seconds = best(lambda: freemef.fuse_linear(copies, model=model, align=False, precision="float32"), 2) / megapixels
     yield "`torch.matmul`", f"{rate / 1e9:.0f} GFLOP/s"
     yield "Three frames", f"{seconds:.2f} s/MP, {seconds * rate / AUTHORS_TFLOP_PER_MP / 1e12:.2f} times its arithmetic"
-    for size in (2, 6):
+    for size in (0.5, 2):
         command = fusing(resized(files, folder, 3, size, deep=False), folder, "--model", path)
         yield f"Whole process, 3 x {size} MP", process(command, runs=1)
 

@@ -75,22 +75,18 @@ def _walker(rng: Generator) -> np.ndarray:
     return strokes
 
 
-def _thicket(rng: Generator) -> np.ndarray:
-    """Twigs, wires or railings, which may be thinner than one of the network's pixels."""
-    strokes = rng.uniform(
-        [-0.45, -0.45, 0.15, 0.002, 0, -0.05], [0.45, 0.45, 0.5, 0.02, 1, 0.05], (rng.integers(4, 20), 6)
-    )
+def thicket(rng: Generator) -> np.ndarray:
+    """The strokes of twigs, wires or railings, which may be thinner than one of the network's pixels."""
+    low, high = [-0.45, -0.45, 0.15, 0.002, 0, -0.05], [0.45, 0.45, 0.5, 0.02, 1, 0.05]
+    strokes = rng.uniform(low, high, (rng.integers(4, 20), 6))
     strokes[:, 4] = rng.uniform(0, 6.3) + strokes[:, 4] * rng.choice([0.1, 1, 6.3])
     return strokes
 
 
 def random_figure(rng: Generator, backdrop: np.ndarray, pattern: np.ndarray) -> Figure:
     rows, columns = backdrop.shape[:2]
-    kind = rng.random()
-    if kind < 0.4:
+    if rng.random() < 0.5:
         strokes = _walker(rng)
-    elif kind < 0.6:
-        strokes = _thicket(rng)
     else:
         strokes = rng.uniform([-0.2, -0.2, 0.1, 0, 0, -0.4], [0.2, 0.2, 0.45, 1, 6.3, 0.4], (rng.integers(2, 7), 6))
         strokes[:, 3] = 0.02 + 0.45 * strokes[:, 3] ** 2

@@ -31,6 +31,7 @@ def objective(network: WeighingNetwork, batch: Batch, bfloat16: bool) -> tuple[T
     merged = merged_batch(weighting, batch)
     truth = batch.radiance.clamp(max=CEILING / batch.least_gain)
     texture = batch.texture * truth
+    assert merged.noise is not None
     restored = network.restorer((merged.radiance + texture).clamp(min=0), merged.noise)
     plain_loss = picture_loss(merged.radiance * batch.least_gain, truth * batch.least_gain)[0]
     loss, psnr = picture_loss(restored * batch.least_gain, (truth + texture) * batch.least_gain)

@@ -1,14 +1,14 @@
 """Stage a scene from HDR maps: a backdrop, bright windows, and things that move between frames."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from ..alignment.warp import positions, sample
-from .figures import Figure, random_figure
+from .figures import Figure, random_figure, thicket
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +58,7 @@ def random_scene(rng: Generator, maps: Sequence[np.ndarray], size: tuple[int, in
         random_figure(rng, backdrop, random_view(rng, maps, (192, 192)))
         for _ in range(0 if still else rng.integers(1, 6))
     ]
+    figures = [replace(figure, strokes=thicket(rng)) if rng.random() < 0.2 else figure for figure in figures]
     ripple = _random_ripple(rng, size) if not still and rng.random() < 0.25 else None
     return Scene(backdrop, figures, ripple, random_lamps(rng, size) if rng.random() < 0.08 else None)
 

@@ -42,8 +42,8 @@ def test_only_noise_that_is_too_faint_to_see_is_dropped():
 def test_the_control_runs_from_the_plain_merge_to_smooth():
     flat = fused(with_box(SCENE, 60, 40, (100, 100), 0.02), 2e-3)
     grain = [guided_restore(flat, denoise=amount).linear[55:125, 75:145].std() for amount in (0, 0.5, 1, 2)]
-    assert grain[0] > grain[1] > grain[2]
-    assert max(grain[2:]) < 0.5 * grain[0]
+    assert grain[0] > grain[1] > grain[2] > grain[3]
+    assert grain[2] < 0.5 * grain[0]
     with pytest.raises(FreeMEFError, match="0 to 2"):
         guided_restore(flat, denoise=3)
 
@@ -81,11 +81,17 @@ def test_the_guessed_map_marks_what_no_frame_saw():
     assert guessed[:, :50].max() < 0.01
 
 
-def test_a_guessed_area_has_no_dark_outline():
+def test_a_guessed_area_has_no_outline():
     room = with_box(landscape(high=-2), 60, 30, (130, 150), 3)
     views = [cv2.GaussianBlur(with_box(room, left, light=0.05), (0, 0), 1) for left in (90, 160, 20)]
     window = guided_restore(fused(views, 1e-4)).linear[45:145, 75:145, 1]
-    assert window.min() > 0.7 * np.median(window)
+    assert 0.75 * 3 < window.min() < window.max() < 1.1 * 3
+
+
+def test_a_sky_that_the_dark_frame_nearly_clips_has_no_band_where_that_frame_ends():
+    sky = with_box(landscape(high=-2), 40, 0, (80, 180), (2.2, 2.8, 3.85))
+    linear = guided_restore(fused([np.roll(sky, -8, 0), sky, sky], 1e-4)).linear
+    assert linear[:30, 70:190, 1].max() < 1.4 * 2.8
 
 
 def test_a_hole_in_every_frame_stays_a_hole(studio):

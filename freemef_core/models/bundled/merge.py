@@ -37,7 +37,7 @@ class Weighting:
     logits: list[Tensor]  # each frame's, the reference's first
     ghost_penalties: list[Tensor]  # each support's: logits lost per unit of `Composite.difference`
     flow_shares: list[Tensor]  # each support's: 0 for the camera's warp, 1 for the dense one
-    highlight_gain: Tensor  # 3 channels: the relative change in the radiance that comes from clipped pixels
+    highlight_gain: Tensor  # the relative change in clipped light: 3 channels for the reference's, 3 for the supports'
     noise_gain: Tensor | None  # the factor on the variance of the noise that the restorer is to remove, if it is to run
 
     def part(self, cut: Callable[[Tensor], Tensor]) -> "Weighting":
@@ -99,6 +99,7 @@ def merge(
     is_clipped = not reference.level.is_cpu or bool(reference.level.max() > NEARLY_CLIPPED[0])
     composite = Composite.of(reference, is_clipped)
     clipped = total.detach() * reference.clipping() if is_clipped else torch.zeros_like(total)
+    own_clipped, their_clipped = clipped * reference.level, torch.zeros_like(total)  # the clipped parts of the light
     supports = zip(frames, tables[1:], weighting.logits[1:], weighting.ghost_penalties, strict=True)
     for done, (frame, table, *maps) in enumerate(supports):
         gap = composite.difference(frame)
@@ -108,7 +109,9 @@ def merge(
         prior, noise = _looked_up(frame, table, halved)
         weight = torch.addcmul(logit, penalty, gap, value=-1).clamp_(min=MIN_LOGIT).exp_() * prior
         radiance.addcmul_(weight * (1 / frame.gain), frame.light)
-        clipped.addcmul_(weight.detach(), frame.clipping())
+        clipped_weight = frame.clipping().mul_(weight.detach())
+        clipped += clipped_weight
+        their_clipped.addcmul_(clipped_weight, frame.level * (1 / frame.gain))
         total = total + weight
         weights.append(weight)
         noises.append(noise)
@@ -118,7 +121,10 @@ def merge(
     share = total.clamp(min=MIN_TOTAL).reciprocal()
     guessed, factors = clipped.mul_(share.detach()), share
     if is_clipped or guessed.max() > MIN_GUESSED:
-        factors = torch.addcmul(share, guessed * share, enlarge(weighting.highlight_gain, factor, *box))
+        # The gain is for the clipped part of the light. On all of it, a guess's border would be a bright line.
+        whole = strongest(radiance.detach() * (1 / reference.clip)).clamp_(min=own_clipped + their_clipped + MIN_TOTAL)
+        own, theirs = enlarge(weighting.highlight_gain, factor, *box).chunk(2, 1)
+        factors = torch.addcmul(share, own_clipped / whole * share, own).addcmul_(their_clipped / whole * share, theirs)
     radiance = _at_least(radiance * factors, composite, reference) if is_clipped else radiance * factors
     if weighting.noise_gain is None or halved is None:
         return Merged(radiance, None, weights, share, guessed)

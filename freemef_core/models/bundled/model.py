@@ -22,7 +22,7 @@ from .masked_area import take_area
 from .merge import Weighting, merge_order
 from .merging import merged_bracket
 from .network import Encoded, Views, WeighingNetwork
-from .restoration import drop_faint_noise, restore_in_place
+from .restoration import remove_noise
 from .steering import around_holes, with_strength
 
 WEIGHED, MERGED = 0.1, 0.6  # the shares of the decoding's time that have passed by then
@@ -57,8 +57,8 @@ class BundledModel(WeighingNetwork, Model):
     ) -> Result:
         reference = stack.frames[stack.reference]
         weighting = with_strength(self.weigh(state), controls.deghost if stack.supports else 0)
-        gain = weighting.noise_gain if controls.denoise and stack.supports else None  # alone, noise is like texture
-        weighting = replace(weighting, noise_gain=None if gain is None else gain * controls.denoise**2)
+        if not controls.denoise or not stack.supports:  # in a frame on its own, noise cannot be told from texture
+            weighting = replace(weighting, noise_gain=None)
         if reference.is_unclipped:
             weighting = replace(weighting, highlight_gain=torch.zeros_like(weighting.highlight_gain))
         if reference.valid is not None:
@@ -82,9 +82,14 @@ class BundledModel(WeighingNetwork, Model):
         if controls.mask is not None:
             take_area(planes, stack, controls.mask_frame, alignments[controls.mask_frame], controls.mask, compute)
         if planes.noise is not None:
-            if stack.scale > 1:
-                drop_faint_noise(planes.noise, planes.radiance)
-            restore_in_place(self.restorer, planes.radiance, planes.noise, part(progress, MERGED, 1))
+            remove_noise(
+                self.restorer,
+                planes.radiance,
+                planes.noise,
+                controls.denoise,
+                stack.scale > 1,
+                part(progress, MERGED, 1),
+            )
         is_grey = all(np.ptp(pixels[::4, ::4], axis=2).max() == 0 for pixels in stack.previews)
         _recolour_in_place(planes.radiance, np.full((3, 3), 1 / 3) if is_grey else reference.primaries)
         return Result(

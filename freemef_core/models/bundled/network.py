@@ -21,7 +21,7 @@ from ..layers.unet import GuidedUNet
 from .exposure import NEARLY_CLIPPED, Composite, Exposure, ramp
 from .merge import Weighting
 from .restorer import Restorer
-from .unseen import OUTLINE, Inpainter, beside_known, evidence_of, first_guess, grown, hidden_in
+from .unseen import RIM, Inpainter, evidence_of, first_guess, grown, hidden_in, rims
 
 LOGIT_RANGE = 20.0
 # The head's nine outputs. Supports use the first three, and the reference the others and the first.
@@ -111,10 +111,18 @@ class WeighingNetwork(nn.Module):
             valid = 1 if frame.valid is None else _halved(frame.valid)
             radiance = _halved(frame.light) / frame.gain
             darker = torch.maximum(darker, radiance * ((frame.gain < 1) * valid))
-            hidden.append(hidden_in(radiance, level) * (frame.gain < 1))
+            hidden.append(hidden_in(radiance, level, reference.camera.clip) * (frame.gain < 1))
         shadow = (1 - 2 * level).clamp_(min=1e-30).log_()
         return Encoded(
-            state, evidence_of(seen, level, darker), blank, shadow, fine, aligned, flow_length, relief, hidden
+            state,
+            evidence_of(seen, level, darker, reference.camera.clip),
+            blank,
+            shadow,
+            fine,
+            aligned,
+            flow_length,
+            relief,
+            hidden,
         )
 
     def weigh(self, encoded: Encoded) -> Weighting:
@@ -144,10 +152,16 @@ class WeighingNetwork(nn.Module):
         ]
         shares = [_flow_share(x[:, FLOW], length) for x, length in zip(others, encoded.flow_length, strict=True)]
         # Untrained, the guess is believed in and around the holes alone. The tint may recolour only what has a colour.
-        guess, holes = self.inpainter(encoded.evidence, restored), grown(hint[:, 3:], OUTLINE + 2)
+        guess, holes = self.inpainter(encoded.evidence, restored), grown(hint[:, 3:], RIM)
         belief, tint = (2 * own[:, BELIEF] + 3 * (holes - 0.5)).sigmoid(), own[:, TINT]
-        log_gain = belief * guess + tint.mean(1, keepdim=True) + tint * (1 - encoded.blank) / 2
-        log_gain = torch.lerp(log_gain, hint[:, :3], holes * beside_known(encoded.evidence)).clamp(*LOG_HIGHLIGHT_GAINS)
+        log_gain, rim = (
+            belief * guess + tint.mean(1, keepdim=True) + tint * (1 - encoded.blank) / 2,
+            rims(encoded.evidence),
+        )
+        # A guess is a ratio to the reference's light, so beside a hole it is not for a darker frame's.
+        log_gain = torch.cat([torch.lerp(log_gain, hint[:, :3], rim), log_gain * (1 - rim)], 1).clamp(
+            *LOG_HIGHLIGHT_GAINS
+        )
         return Weighting(logits, penalties, shares, log_gain.exp() - 1, self.restorer.guidance(restored))
 
     def _extract(self, views: Views, composite: Composite, scale: Tensor) -> Tensor:

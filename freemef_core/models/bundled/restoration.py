@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...base.progress import Progress
+from ...base.progress import Progress, part
 from ...device.bands import Box, runs, shrunk_box, side_by_side
 from ...device.memory import piece_size
 from ...image.frame import shrink
@@ -19,6 +19,22 @@ ASPECT = 3  # tiles are this many times as wide as high, so that their rows are 
 # Noise is judged over squares of this side, against the picture's mean root of radiance. Over this range it comes to be
 # removed. The high end is one 8-bit code, once the picture is exposed for the screen.
 AREA, FAINT = 32, (0.006, 0.008)
+SECOND_PASS = 0.6  # the share of the noise's deviation that the strongest setting takes the first pass to have left
+
+
+def remove_noise(
+    restorer: Restorer, radiance: np.ndarray, noise: np.ndarray, strength: float, is_large: bool, progress: Progress
+) -> None:
+    """Denoise in place, using up the noise map. Strength above 1 is a second pass: told of more noise than there is,
+    one pass would overshoot, and leave more grain."""
+    if is_large:
+        drop_faint_noise(noise, radiance, strength)
+    deviations = [strength] if strength <= 1 else [1, SECOND_PASS * (strength - 1)]
+    for done, (deviation, before) in enumerate(zip(deviations, [1, *deviations], strict=False)):
+        noise *= (deviation / before) ** 2
+        restore_in_place(
+            restorer, radiance, noise, part(progress, done / len(deviations), (done + 1) / len(deviations))
+        )
 
 
 def restore_in_place(restorer: Restorer, radiance: np.ndarray, noise: np.ndarray, progress: Progress) -> None:
@@ -76,12 +92,12 @@ def restore_in_place(restorer: Restorer, radiance: np.ndarray, noise: np.ndarray
         _put(radiance, box, light)
 
 
-def drop_faint_noise(noise: np.ndarray, radiance: np.ndarray) -> None:
+def drop_faint_noise(noise: np.ndarray, radiance: np.ndarray, strength: float = 1) -> None:
     """Fade out the noise map, in place, over areas of a large picture whose noise is too faint to see."""
     typical = float(np.sqrt(radiance[1, ::AREA, ::AREA].clip(0)).mean()) + 1e-9
     means = shrink(noise, min(AREA // 2, *noise.shape))
-    strength = np.sqrt(cv2.dilate(means, np.ones((3, 3), np.uint8))) / typical
-    shown = np.interp(strength, FAINT, (0, 1)).astype(np.float32)
+    shares = strength * np.sqrt(cv2.dilate(means, np.ones((3, 3), np.uint8))) / typical
+    shown = np.interp(shares, FAINT, (0, 1)).astype(np.float32)
     if shown.min() < 1:
         noise *= cv2.resize(shown, noise.shape[::-1])
 
@@ -93,7 +109,7 @@ def _pooled(plane: np.ndarray) -> np.ndarray:
 
 
 def _around(box: Box, halo: int) -> Box:
-    rows, columns = (slice(max(part.start - halo, 0), part.stop + halo) for part in box)
+    rows, columns = (slice(max(side.start - halo, 0), side.stop + halo) for side in box)
     return rows, columns
 
 
@@ -101,8 +117,8 @@ def _cut(planes: np.ndarray, box: Box, halo: int) -> np.ndarray:
     """A box of (c, h, w) planes with a halo around it. Beyond the planes, their edges are repeated."""
     inside = planes[(..., *_around(box, halo))]
     extra = [
-        (max(halo - part.start, 0), max(part.stop + halo - side, 0))
-        for part, side in zip(box, planes.shape[1:], strict=True)
+        (max(halo - run.start, 0), max(run.stop + halo - side, 0))
+        for run, side in zip(box, planes.shape[1:], strict=True)
     ]
     return np.pad(inside, [(0, 0), *extra], "edge") if np.any(extra) else inside
 

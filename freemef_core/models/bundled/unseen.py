@@ -16,36 +16,38 @@ from ...device.channels import strongest
 from ..layers.basic import conv
 from .exposure import ramp
 
-CLIPPED, HIDDEN = 0.95, 0.8  # in a hole, the reference is above the first and every darker frame below the second
+CLIPPED, HIDDEN = (
+    0.95,
+    0.8,
+)  # in a hole, the reference's level is above the first, and every darker frame's below the second
 MAX_RATIO = 50
 FADE_IN = 0.8, 1.0  # the reference's levels over which the guess comes to apply
 SHORE = 0.6, 0.85  # and over which a pixel comes to lie on the way into a clipped area, whose ratio starts at 1
 OUTLINE = 5  # the side of the square by which a hole is grown, since its outline mixes figure and ground
-SEAM_SIDE = 11  # and by which measured pixels are, to reach across that outline
+RIM = OUTLINE + 2  # and the same with one more pixel all round, which enlarging blends in
+FADE = 9  # pixels over which the network's estimate takes over from the measured ones
 MAX_LOG_TRUST, LOG_SHORE_TRUST = 6, -4  # how far the network may move a trust's log, and where a shore's starts
 
 
-def evidence_of(reference: Tensor, level: Tensor, darker: Tensor) -> Tensor:
+def evidence_of(reference: Tensor, level: Tensor, darker: Tensor, clip: Tensor) -> Tensor:
     """Seven channels: the measured log ratio; where it holds; the shores; where a guess applies; and the holes.
 
-    `level` is the reference's, and `darker` is the highest radiance that any darker frame shows.
+    `level` and `clip` are the reference's, and `darker` is the highest radiance that any darker frame shows.
     """
     clipped = (level > CLIPPED).float()
-    holes = clipped * (strongest(darker) < HIDDEN)
+    holes = clipped * (strongest(darker / clip) < HIDDEN)
     known = clipped * (1 - grown(holes, OUTLINE))
     ratio = (darker / (reference + 0.01)).clamp(1, MAX_RATIO).log()
     return torch.cat([ratio * known, known, ramp(level, *SHORE) * (1 - clipped), ramp(level, *FADE_IN), holes], 1)
 
 
-def hidden_in(radiance: Tensor, level: Tensor) -> Tensor:
+def hidden_in(radiance: Tensor, level: Tensor, clip: Tensor) -> Tensor:
     """1 where a darker frame shows something in front of what the reference clips, with that thing's outline.
 
     The outline is brighter than the reference's white and darker than the truth, so it would be drawn as a dark line.
-    Specks and thin lines are left out, since a slight misalignment makes them too.
     """
     clipped = (level > CLIPPED).float()
-    solid = 1 - grown(1 - clipped * (strongest(radiance) < HIDDEN), OUTLINE - 2)
-    return grown(solid, OUTLINE) * clipped
+    return grown(_cores(clipped * (strongest(radiance / clip) < HIDDEN)), OUTLINE) * clipped
 
 
 def first_guess(evidence: Tensor) -> Tensor:
@@ -54,9 +56,11 @@ def first_guess(evidence: Tensor) -> Tensor:
     return torch.cat([spread(ratio, known) * applies, holes], 1)
 
 
-def beside_known(evidence: Tensor) -> Tensor:
-    """1 next to measured pixels, where a guess must continue them or show a seam, and falling to 0 away from them."""
-    return functional.avg_pool2d(grown(evidence[:, 3:4], SEAM_SIDE), OUTLINE, stride=1, padding=OUTLINE // 2)
+def rims(evidence: Tensor) -> Tensor:
+    """1 where a hole borders measured pixels, so that a guess must continue them or show a seam. It fades inwards."""
+    known, holes = evidence[:, 3:4], evidence[:, 6:]
+    near = functional.avg_pool2d(grown(known, FADE + OUTLINE - 1), FADE, stride=1, padding=FADE // 2)
+    return grown(_cores(holes), RIM) * near
 
 
 class Inpainter(nn.Module):
@@ -83,6 +87,11 @@ def grown(maps: Tensor, side: int) -> Tensor:
     for axis in (2, 3):
         padded = reduce(torch.maximum, (padded.narrow(axis, shift, maps.shape[axis]) for shift in range(side)))
     return padded
+
+
+def _cores(holes: Tensor) -> Tensor:
+    """Shrunk by a pixel. That removes specks and thin lines, which a slight misalignment makes too."""
+    return -grown(-holes, 3)
 
 
 def spread(weighted: Tensor, weight: Tensor) -> Tensor:
