@@ -3,7 +3,6 @@
 import argparse
 import gc
 import os
-import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 
@@ -14,7 +13,6 @@ from .terminal import escape_what_cannot_be_encoded, messages, say
 
 COMMANDS = {"fuse": fuse, "batch": batch, "demo": demo, "train": train, "evaluate": evaluate, "doctor": doctor}
 INTERRUPTED = 130  # the exit status that shells give after Ctrl-C
-RARE_COLLECTIONS = 200_000  # new objects between two garbage collections
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -46,8 +44,6 @@ def run_process() -> int:
     """`main`, with the settings that are right only for a process that is wholly ours."""
     # PyTorch's idle threads would spin, which takes the cores from our other threads and from other programs.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-    if sys.argv[1:2] == ["fuse"]:  # it ends after one bracket, and collecting during the imports takes 0.2 s
-        gc.set_threshold(RARE_COLLECTIONS)
     status = main()
     gc.freeze()  # or Python would go through all of PyTorch's objects again as it exits
     return status
