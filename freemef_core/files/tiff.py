@@ -32,11 +32,12 @@ def read_header(file: IO[bytes], path: Path) -> Header:
 
 
 def decode(header: Header) -> Decoded:
-    with tifffile.TiffFile(io.BytesIO(header.path.read_bytes())) as file:
+    # The buffer is closed here, since tifffile's objects would keep the whole file until the next garbage collection.
+    with io.BytesIO(header.path.read_bytes()) as data, tifffile.TiffFile(data) as file:
         page = file.pages.first
-        pixels = read_page(page)
-    if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
-        return Decoded((page.colormap.T >> 8).astype(np.uint8)[pixels[..., 0].astype(np.intp)])
+        pixels, palette = read_page(page), page.colormap
+    if page.photometric == PHOTOMETRIC.PALETTE and palette is not None:
+        return Decoded((palette.T >> 8).astype(np.uint8)[pixels[..., 0].astype(np.intp)])
     is_jpeg = page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
     channels = 3 if is_jpeg else _COLOURS.get(page.photometric)  # type: ignore[call-overload]
     if channels is None or pixels.dtype.kind == "i":
