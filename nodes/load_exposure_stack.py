@@ -1,6 +1,5 @@
 """The node for stage 1."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ import freemef_core
 from freemef_core.base.errors import FreeMEFError
 from freemef_core.base.options import LOAD, Settings
 from freemef_core.files.formats import INPUT_SUFFIXES
-from freemef_core.files.listing import frames_named
+from freemef_core.files.listing import file_and_number, frames_named
 
 from . import folders, host, messages, sockets
 from .widgets import Widgets
@@ -74,12 +73,11 @@ class LoadExposureStack(io.ComfyNode):
         from freemef_core.previews import as_shot, notices_of, thumbnail_strip
 
         (paths, notices), options = listed_frames(files, folder), WIDGETS.values(inputs)
-        # The core calls the second frame in a RAW file "a.dng #2".
-        names, reference = [path.name for path in paths.values()], re.sub(r" #\d+$", "", options["reference"])
+        names, (reference, inner) = [path.name for path in paths.values()], file_and_number(options["reference"])
         if reference not in ("auto", "middle", *paths, *map(str, paths.values())) and names.count(reference) != 1:
             choices = ", ".join(path.name if names.count(path.name) == 1 else line for line, path in paths.items())
             raise FreeMEFError(f"There is no frame {reference}. Set reference to auto, middle or one of: {choices}.")
-        options["reference"] = str(paths.get(reference, reference)) + options["reference"].removeprefix(reference)
+        options["reference"] = str(paths.get(reference, reference)) + inner
         stack = freemef_core.load_exposure_stack(paths.values(), **options)
         stack = replace(stack, notices=(*notices, *stack.notices))
         previews = host.as_batch(*map(as_shot, stack.frames, stack.previews))

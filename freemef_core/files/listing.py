@@ -1,6 +1,7 @@
 """Find the pictures in a folder. This module imports nothing heavy until it has to open a file."""
 
 import os
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -114,3 +115,9 @@ def _why_no_frame(path: Path) -> str:
     except FreeMEFError:
         return ""
     return "its name does not end as a picture's does"
+
+
+def file_and_number(frame: str) -> tuple[str, str]:
+    """A frame's name in two parts: "a.dng" and " #2" for the second frame in that RAW file, and "" for a first one."""
+    file = re.sub(r" #\d+$", "", frame)
+    return file, frame.removeprefix(file)

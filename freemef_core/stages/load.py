@@ -1,6 +1,5 @@
 """Stage 1: files to a sorted, calibrated bracket."""
 
-import re
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -12,6 +11,7 @@ import numpy as np
 from ..alignment.outliers import Comparison, monochrome
 from ..base.errors import FreeMEFError
 from ..files.formats import MAX_FRAMES, StrPath
+from ..files.listing import file_and_number
 from ..files.read import in_one_space, read_frames
 from ..image.frame import ExposureStack, Frame, opaque_of, shrink, working_scale
 from ..photometry.encoding import frame_of_picture
@@ -41,8 +41,7 @@ def load_exposure_stack(
     """
     files = [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
     _check_counts(len(files), None)
-    file = re.sub(r" #\d+$", "", str(reference))
-    inner = str(reference).removeprefix(file)
+    file, inner = file_and_number(str(reference))
     named = None if reference in ("auto", "middle") else files[_find(Path(file), files)]
     frames = read_frames(files, named, correct_lens)
     own = {frame.name: i for i, frame in enumerate(frames) if frame.path == named}

@@ -17,7 +17,7 @@ from ...device.enlarge import enlarge
 from ...image.frame import ExposureStack, shrink
 from .exposure import CONSISTENT, Exposure, ramp
 from .merging import Planes, Reader
-from .unseen import grown, spread
+from .unseen import cores, grown, spread
 
 NEAR = 0.5, 0.9  # the levels over which an unclipped pixel comes to count for the clipped ones beside it
 OUTLINE = 13  # in pixels at working size: the band around a figure in which it is mixed with the ground, or rim-lit
@@ -59,7 +59,7 @@ def _guess_hidden(frame: Exposure, merged: Tensor) -> tuple[Tensor, Tensor]:
     """Where the `merged` radiance is too dark to be what this frame clips, in 0..1, and a guess at the true one."""
     clipped = frame.clipping()
     darker = clipped * (1 - ramp(strongest(merged * (frame.gain / frame.clip)), *CONSISTENT))
-    figures = grown(-grown(-darker, 3), 2 * OUTLINE + 1)  # specks and cracks have no outline
+    figures = grown(cores(darker), 2 * OUTLINE + 1)  # specks and cracks have no outline
     hidden = functional.avg_pool2d(figures, OUTLINE, stride=1, padding=OUTLINE // 2, count_include_pad=False)
     # Light that rises gently into the clipping, as on a round thing, is likely to stay near it.
     known, near = (clipped - darker) * (1 - figures), (1 - clipped) * ramp(frame.level, *NEAR) * figures

@@ -126,7 +126,7 @@ def merge(
         own, theirs = enlarge(weighting.highlight_gain, factor, *box).chunk(2, 1)
         factors = torch.addcmul(share, own_clipped / whole * share, own).addcmul_(their_clipped / whole * share, theirs)
     radiance = _at_least(radiance * factors, composite, reference) if is_clipped else radiance * factors
-    if weighting.noise_gain is None or halved is None:
+    if weighting.noise_gain is None:
         return Merged(radiance, None, weights, share, guessed)
     variance, halved_share = composite.level[halved] * -(INVISIBLE**2), share.detach()[halved].contiguous()
     for weight, noise in zip(weights, noises, strict=True):

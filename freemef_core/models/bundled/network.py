@@ -151,18 +151,19 @@ class WeighingNetwork(nn.Module):
             x * (1 - relief * encoded.shadow.exp()) for x, relief in zip(penalties, encoded.relief, strict=True)
         ]
         shares = [_flow_share(x[:, FLOW], length) for x, length in zip(others, encoded.flow_length, strict=True)]
+        highlight_gain = self._highlight_gain(encoded, hint, own, restored)
+        return Weighting(logits, penalties, shares, highlight_gain, self.restorer.guidance(restored))
+
+    def _highlight_gain(self, encoded: Encoded, hint: Tensor, own: Tensor, restored: Tensor) -> Tensor:
+        """`Weighting.highlight_gain`, from the first guess, the reference's scores and the U-Net's features."""
         # Untrained, the guess is believed in and around the holes alone. The tint may recolour only what has a colour.
         guess, holes = self.inpainter(encoded.evidence, restored), grown(hint[:, 3:], RIM)
         belief, tint = (2 * own[:, BELIEF] + 3 * (holes - 0.5)).sigmoid(), own[:, TINT]
-        log_gain, rim = (
-            belief * guess + tint.mean(1, keepdim=True) + tint * (1 - encoded.blank) / 2,
-            rims(encoded.evidence),
-        )
+        log_gain = belief * guess + tint.mean(1, keepdim=True) + tint * (1 - encoded.blank) / 2
         # A guess is a ratio to the reference's light, so beside a hole it is not for a darker frame's.
-        log_gain = torch.cat([torch.lerp(log_gain, hint[:, :3], rim), log_gain * (1 - rim)], 1).clamp(
-            *LOG_HIGHLIGHT_GAINS
-        )
-        return Weighting(logits, penalties, shares, log_gain.exp() - 1, self.restorer.guidance(restored))
+        rim = rims(encoded.evidence)
+        both = torch.cat([torch.lerp(log_gain, hint[:, :3], rim), log_gain * (1 - rim)], 1)
+        return both.clamp(*LOG_HIGHLIGHT_GAINS).exp() - 1
 
     def _extract(self, views: Views, composite: Composite, scale: Tensor) -> Tensor:
         stops = views.camera.gain.log2()

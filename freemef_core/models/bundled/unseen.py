@@ -16,10 +16,8 @@ from ...device.channels import strongest
 from ..layers.basic import conv
 from .exposure import ramp
 
-CLIPPED, HIDDEN = (
-    0.95,
-    0.8,
-)  # in a hole, the reference's level is above the first, and every darker frame's below the second
+# In a hole, the reference's level is above the first, and every darker frame's is below the second.
+CLIPPED, HIDDEN = 0.95, 0.8
 MAX_RATIO = 50
 FADE_IN = 0.8, 1.0  # the reference's levels over which the guess comes to apply
 SHORE = 0.6, 0.85  # and over which a pixel comes to lie on the way into a clipped area, whose ratio starts at 1
@@ -34,8 +32,7 @@ def evidence_of(reference: Tensor, level: Tensor, darker: Tensor, clip: Tensor) 
 
     `level` and `clip` are the reference's, and `darker` is the highest radiance that any darker frame shows.
     """
-    clipped = (level > CLIPPED).float()
-    holes = clipped * (strongest(darker / clip) < HIDDEN)
+    clipped, holes = _clipped_and_holes(darker, level, clip)
     known = clipped * (1 - grown(holes, OUTLINE))
     ratio = (darker / (reference + 0.01)).clamp(1, MAX_RATIO).log()
     return torch.cat([ratio * known, known, ramp(level, *SHORE) * (1 - clipped), ramp(level, *FADE_IN), holes], 1)
@@ -46,8 +43,13 @@ def hidden_in(radiance: Tensor, level: Tensor, clip: Tensor) -> Tensor:
 
     The outline is brighter than the reference's white and darker than the truth, so it would be drawn as a dark line.
     """
+    clipped, holes = _clipped_and_holes(radiance, level, clip)
+    return grown(cores(holes), OUTLINE) * clipped
+
+
+def _clipped_and_holes(darker: Tensor, level: Tensor, clip: Tensor) -> tuple[Tensor, Tensor]:
     clipped = (level > CLIPPED).float()
-    return grown(_cores(clipped * (strongest(radiance / clip) < HIDDEN)), OUTLINE) * clipped
+    return clipped, clipped * (strongest(darker / clip) < HIDDEN)
 
 
 def first_guess(evidence: Tensor) -> Tensor:
@@ -60,7 +62,7 @@ def rims(evidence: Tensor) -> Tensor:
     """1 where a hole borders measured pixels, so that a guess must continue them or show a seam. It fades inwards."""
     known, holes = evidence[:, 3:4], evidence[:, 6:]
     near = functional.avg_pool2d(grown(known, FADE + OUTLINE - 1), FADE, stride=1, padding=FADE // 2)
-    return grown(_cores(holes), RIM) * near
+    return grown(cores(holes), RIM) * near
 
 
 class Inpainter(nn.Module):
@@ -89,7 +91,7 @@ def grown(maps: Tensor, side: int) -> Tensor:
     return padded
 
 
-def _cores(holes: Tensor) -> Tensor:
+def cores(holes: Tensor) -> Tensor:
     """Shrunk by a pixel. That removes specks and thin lines, which a slight misalignment makes too."""
     return -grown(-holes, 3)
 
