@@ -227,6 +227,18 @@ def test_clouds_that_move_between_two_dark_frames_leave_no_flat_patches():
     assert (result.guessed[:90] > 0.5).mean() < 0.005
 
 
+def test_a_night_sky_whose_clouds_drift_is_not_mottled(monkeypatch):
+    monkeypatch.setattr(frame, "WORKING_PIXELS", 160 * 240)
+    frames = []
+    for seed, stop in enumerate((0, 3)):
+        random, view = np.random.default_rng(seed), landscape(480, 720, low=-6, high=-1)
+        view[:360] = 0.004 * np.exp2(0.5 * smooth_noise(random, (480, 720), 250, 1))[:360]
+        frames.append(PLAIN.record(random, view * np.float32(2**stop)))
+    result = guided_restore(align_rssm(stack_images(frames, reference=0, ev=[0, 3]), bundled()))
+    sky = np.log(result.linear[30:300, :, 1])
+    assert (cv2.GaussianBlur(sky, (0, 0), 3) - cv2.GaussianBlur(sky, (0, 0), 9)).std() < 0.016
+
+
 def test_shadows_whose_colour_the_reference_crushed_come_from_the_brighter_frame():
     scene = room(-5, 0)[: SIZE[0], : SIZE[1]].copy()
     scene[20:140, 20:70] = 0.007, 0.004, 0.0035

@@ -23,7 +23,7 @@ from .merge import Weighting, merge_order
 from .merging import merged_bracket
 from .network import Encoded, Views, WeighingNetwork
 from .restoration import remove_noise
-from .steering import around_holes, with_strength
+from .steering import around_holes, with_strength, without_mottling
 
 WEIGHED, MERGED = 0.1, 0.6  # the shares of the decoding's time that have passed by then
 
@@ -56,7 +56,7 @@ class BundledModel(WeighingNetwork, Model):
         progress: Progress,
     ) -> Result:
         reference = stack.frames[stack.reference]
-        weighting = with_strength(self.weigh(state), controls.deghost if stack.supports else 0)
+        weighting = with_strength(without_mottling(self.weigh(state), state), controls.deghost if stack.supports else 0)
         if not controls.denoise or not stack.supports:  # in a frame on its own, noise cannot be told from texture
             weighting = replace(weighting, noise_gain=None)
         if reference.is_unclipped:

@@ -18,7 +18,7 @@ from ...device.tiles import Tile, assemble, in_tiles
 from ..layers.basic import FeatureExtraction, conv
 from ..layers.rssm import RSSM
 from ..layers.unet import GuidedUNet
-from .exposure import NEARLY_CLIPPED, Composite, Exposure, ramp
+from .exposure import NEARLY_CLIPPED, NOISE_FLOOR, Composite, Exposure, ramp
 from .merge import Weighting
 from .restorer import Restorer
 from .unseen import RIM, Inpainter, evidence_of, first_guess, grown, hidden_in, rims
@@ -60,6 +60,7 @@ class Encoded:
     flow_length: list[Tensor]
     relief: list[Tensor]  # each support's; see `_relief`
     hidden: list[Tensor]  # each support's; see `hidden_in`
+    gaps: list[Tensor]  # each support's; see `_gap`
 
     def to(self, device: torch.device) -> "Encoded":
         moved: dict[str, Any] = {
@@ -95,7 +96,7 @@ class WeighingNetwork(nn.Module):
     def fuse(self, reference: Views, supports: Iterable[Views], scale: Tensor) -> Encoded:
         """Fold the supports in, in `merge_order`. `scale` is full size over working size, (b, 1, 1, 1)."""
         composite = Composite.of(reference.camera)
-        fine, flow_length, relief, hidden = [self._extract(reference, composite, scale)], [], [], []
+        fine, flow_length, relief, hidden, gaps = [self._extract(reference, composite, scale)], [], [], [], []
         state = self.coarsen(fine[0])
         aligned, seen = [state], _halved(reference.camera.light)
         darker, blank, level = torch.zeros_like(seen), _halved(composite.blank), _halved(reference.camera.level)
@@ -107,6 +108,7 @@ class WeighingNetwork(nn.Module):
             aligned.append(features)
             flow_length.append(_halved(views.flow_length))
             relief.append(_relief(views.dense, composite))
+            gaps.append(_gap(views.camera, seen))
             frame, composite = views.dense, composite.filled_from(views.dense)
             valid = 1 if frame.valid is None else _halved(frame.valid)
             radiance = _halved(frame.light) / frame.gain
@@ -123,6 +125,7 @@ class WeighingNetwork(nn.Module):
             flow_length,
             relief,
             hidden,
+            gaps,
         )
 
     def weigh(self, encoded: Encoded) -> Weighting:
@@ -210,6 +213,15 @@ def _relief(frame: Exposure, composite: Composite) -> Tensor:
     error = strongest((own - theirs).abs_())
     crushed = ramp(weakest(theirs).square_(), *CRUSHED_LEVELS) * (frame.gain > 1)
     return needed * ramp(error, *RELIEF_ERRORS) + crushed * ramp(error, *CRUSHED_ERRORS)
+
+
+@torch.no_grad()
+def _gap(frame: Exposure, reference: Tensor) -> Tensor:
+    """How much more a frame shows than the reference's light does, at half size, as in `Composite.difference`."""
+    own, theirs = (1 / frame.gain).clamp(max=1), frame.gain.clamp(max=1)
+    limit = frame.clip * (NEARLY_CLIPPED[0] * own * theirs)
+    a, b = (x.minimum(limit).add_(NOISE_FLOOR).sqrt_() for x in (_halved(frame.light) * own, reference * theirs))
+    return a.sub_(b).half()
 
 
 def _bounded(x: Tensor, limit: float) -> Tensor:

@@ -1,15 +1,44 @@
-"""Change the network's weighting for what it is not told: the deghosting strength, and holes in the reference."""
+"""Change the network's weighting for smooth changes, the deghosting strength, and holes in the reference."""
 
 from dataclasses import replace
 
 import cv2
 import numpy as np
 import torch
+from torch import Tensor
 
+from ...device.channels import strongest
+from .exposure import ramp
 from .merge import Weighting
-from .network import relative_logits
+from .network import Encoded, relative_logits
+from .unseen import clipped_in, grown
 
 HOLE_MARGIN = np.ones((7, 7), np.uint8)  # at working size; the network's maps blur a hole's edge by about this much
+# In the network's pixels: the square over which weights are evened out, and the one around an edge that is left alone.
+WINDOW, EDGE_MARGIN = (17, 17), 5
+EVEN_GAPS = 0.02, 0.01  # as a gap's departure from its surroundings falls over this range, it comes to be no edge
+FORGIVEN = 0.75  # the share of the ghost penalty that goes there; the rest keeps stars and specks that moved
+
+
+def without_mottling(weighting: Weighting, encoded: Encoded) -> Weighting:
+    """Where a frame differs from the reference only smoothly, as under drifting clouds, its weight is made smooth too.
+
+    The network wavers there with the noise, and each change of frame would draw a spot that no frame shows.
+    """
+    reference, *supports = weighting.logits
+    unclipped = 1 - grown(clipped_in(encoded.evidence), EDGE_MARGIN)
+    leads, penalties = [torch.zeros_like(reference)], []
+    for logit, penalty, gap in zip(supports, weighting.ghost_penalties, encoded.gaps, strict=True):
+        even = ramp(grown(strongest(_blurred(gap.float()).sub_(gap).abs_()), EDGE_MARGIN), *EVEN_GAPS).mul_(unclipped)
+        lead = logit - reference
+        leads.append(lead.lerp(_blurred(lead * even) / _blurred(even).add_(1e-6), even))
+        penalties.append(penalty * (1 - FORGIVEN * even))
+    return replace(weighting, logits=relative_logits(leads), ghost_penalties=penalties)
+
+
+def _blurred(maps: Tensor) -> Tensor:
+    planes = [cv2.blur(cv2.blur(plane, WINDOW), WINDOW) for plane in maps[0].cpu().numpy()]
+    return torch.from_numpy(np.stack(planes)).to(maps)[None]
 
 
 def with_strength(weighting: Weighting, deghost: float) -> Weighting:

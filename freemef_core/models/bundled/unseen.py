@@ -38,6 +38,11 @@ def evidence_of(reference: Tensor, level: Tensor, darker: Tensor, clip: Tensor) 
     return torch.cat([ratio * known, known, ramp(level, *SHORE) * (1 - clipped), ramp(level, *FADE_IN), holes], 1)
 
 
+def clipped_in(evidence: Tensor) -> Tensor:
+    """1 where the reference clips."""
+    return evidence[:, 5:6]
+
+
 def hidden_in(radiance: Tensor, level: Tensor, clip: Tensor) -> Tensor:
     """1 where a darker frame shows something in front of what the reference clips, with that thing's outline.
 
