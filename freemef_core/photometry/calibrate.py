@@ -28,9 +28,11 @@ def clipping_values(previews: Sequence[np.ndarray]) -> np.ndarray:
     Some cameras and video frames stop short of the top code. That shows as a pile of pixels at the
     brightest frame's highest value, which no other frame exceeds.
     """
-    samples = [unit_values(cv2.blur(pixels, (3, 3))[::4, ::4]).reshape(-1, 3) for pixels in previews]
-    highest = np.max([sample.max(0) for sample in samples], 0)
-    piled = (samples[-1] > highest - 2 * CLIP_MARGIN).mean(0) > MIN_PILE
+    samples = [
+        unit_values(np.stack([plane[::4, ::4] for plane in cv2.split(cv2.blur(pixels, (3, 3)))])) for pixels in previews
+    ]
+    highest = np.max([sample.max((1, 2)) for sample in samples], 0)
+    piled = (samples[-1] > highest[:, None, None] - 2 * CLIP_MARGIN).mean((1, 2)) > MIN_PILE
     return np.where(piled & (highest > MIN_WHITE), highest, 1) - CLIP_MARGIN
 
 
@@ -67,7 +69,11 @@ def recalibrated(stack: ExposureStack, aligned: Sequence[np.ndarray], valid: Seq
     """Fit curve and stops again from previews that are aligned, and even out what differs from frame to frame."""
     like = stack.frames[0]
     matches, shadows = (match_neighbours(matcher, like, aligned, valid) for matcher in (match_aligned, match_shadows))
-    # Fine texture and small lights have no flat areas to match, so their histograms stand in.
+    # Fine texture and small lights have no flat areas to match, so their histograms stand in. Not for a RAW file's
+    # colours, which hardly drift: demosaicing tints fine lines beside clipped areas, and that tint would be spread.
+    filled = list(matches)
     for i in np.flatnonzero([len(pooled(channels).dark) < MIN_ALIGNED_MATCHES for channels in matches]).tolist():
-        [matches[i]] = match_neighbours(match_histograms, like, aligned[i : i + 2], valid[i : i + 2])
-    return without_drift(calibrated(stack, list(map(pooled, matches))), matches, shadows)
+        [filled[i]] = match_neighbours(match_histograms, like, aligned[i : i + 2], valid[i : i + 2])
+    return without_drift(
+        calibrated(stack, list(map(pooled, filled))), matches if like.is_calibrated else filled, shadows
+    )

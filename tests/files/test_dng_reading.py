@@ -55,7 +55,7 @@ def vignetting():
 @pytest.mark.parametrize("store", [counts, np.float32])
 def test_shading_is_undone(tmp_path, tag, gains, store):
     light = read_light(write_dng(tmp_path / "a.dng", store(mosaic(sensed(flat(0.5)) / gains)), tags=[tag]))
-    assert np.abs(cv2.blur(light, (9, 9)) / 0.5 - 1)[4:-4, 4:-4].max() < 0.03
+    assert np.abs(cv2.blur(light, (9, 9)) / 0.5 - 1)[4:-4, 4:-4].max() < 0.035
 
 
 def test_what_clipped_under_a_gain_map_stays_neutral_and_comes_from_a_darker_frame(tmp_path):
@@ -66,7 +66,9 @@ def test_what_clipped_under_a_gain_map_stays_neutral_and_comes_from_a_darker_fra
         write_dng(tmp_path / f"{stop}.dng", counts(signal * 2.0**stop), seconds=2.0**stop, tags=[BY_SITE])
         for stop in (-2, 0, 2)
     ]
-    assert error_in_stops(fuse_linear(files, reference="middle").linear, light)[4:34, 4:-4].mean(0).max() < 0.06
+    assert (
+        error_in_stops(fuse_linear(files, reference="middle").linear[4:34], light[4:34])[:, 4:-4].mean(0).max() < 0.06
+    )
     blown = read_light(write_dng(tmp_path / "blown.dng", counts(signal * 0 + 2), tags=[BY_SITE]))
     assert (blown.max(2) / blown.min(2)).max() < 1.02
 

@@ -19,7 +19,7 @@ from ...photometry.response import STANDARD_RENDERING
 from ..exif import iso_of, positive
 from ..header import Header, explained
 from ..orientation import upright
-from . import defects, highlights, lens, levels
+from . import bayer, defects, highlights, lens, levels
 from .dng import Extras, read_extras
 from .header import open_raw
 
@@ -92,7 +92,9 @@ def _develop_integers(shots: Sequence[_Shot], balance: np.ndarray, pool: Executo
     limits = np.minimum(stated, _measured_limits(shots, pool))
     headroom = max(shot.extras.corrections.peak for shot in shots)
     sizes = [shot.raw.sizes for shot in shots]
-    pictures, gains = zip(*pool.map(partial(_demosaic, balance=balance, headroom=headroom), shots), strict=True)
+    pictures, gains = zip(
+        *pool.map(partial(_demosaic, balance=balance, limits=limits, headroom=headroom), shots), strict=True
+    )
     gain = np.min(gains, 0) / headroom
     # White is the stated level, not the measured one, so that it does not depend on whether anything clipped.
     white = min((gain * stated).min(), (gain * limits).max())
@@ -121,7 +123,7 @@ def _measured_limits(shots: Sequence[_Shot], pool: Executor) -> np.ndarray:
     return np.array(np.min([list(map(levels.measured_limit, counts)) for counts in by_setting.values()], 0))
 
 
-def _demosaic(shot: _Shot, balance: np.ndarray, headroom: float) -> tuple[np.ndarray, np.ndarray]:
+def _demosaic(shot: _Shot, balance: np.ndarray, limits: np.ndarray, headroom: float) -> tuple[np.ndarray, np.ndarray]:
     """Corrected sRGB codes, and the gain that white balance gave each colour, of which the largest is 1."""
     with explained(shot.header.path), shot.raw as raw:
         if raw.raw_image.ndim == 2:
@@ -130,6 +132,7 @@ def _demosaic(shot: _Shot, balance: np.ndarray, headroom: float) -> tuple[np.nda
         # Sony's smaller sizes, LibRaw divides the first three by the camera's, and a fourth would then dwarf them.
         pixels = _postprocess(raw, user_wb=[*balance, 0], gamma=(2.4, 12.92))
         gains = np.array(raw.auto_whitebalance[:3]) if raw.num_colors == 3 else np.ones(3)
+        _refine(pixels, raw, SRGB.codes(LINEAR_SHARE * gains * limits))
         return shot.extras.corrections.apply(pixels, SRGB, headroom), gains
 
 
@@ -166,6 +169,7 @@ def _develop_floats(shot: _Shot, balance: np.ndarray) -> Frame:
                 mosaic[sites] = FOURTH_ROOT.codes(values[sites] * gain[colour])
             levels_as_they_are = {"user_black": 0, "user_cblack": [0] * 4, "user_sat": 65_535, "user_wb": [1] * 4}
             pixels = _postprocess(raw, gamma=(1, 1), **levels_as_they_are)
+            _refine(pixels, raw, FOURTH_ROOT.codes(LINEAR_SHARE * gain * max(highest, 1)))
         pixels = _cropped(corrections.apply(pixels, FOURTH_ROOT, corrections.peak), sizes)
     gain /= corrections.peak
     if highest < 1 + _FLOAT_ROUNDING:  # then the stated white is where the data clipped
@@ -178,6 +182,8 @@ def _develop_floats(shot: _Shot, balance: np.ndarray) -> Frame:
 def _postprocess(raw: Any, **options: Any) -> np.ndarray:
     """Demosaic to (height, width, 3) uint16, with none of LibRaw's own judgement of colour or brightness."""
     pixels = raw.postprocess(
+        # Once refined, PPG is truer than LibRaw's usual AHD, in half the time. For X-Trans, AHD means three passes.
+        demosaic_algorithm=rawpy.DemosaicAlgorithm.PPG if _is_bayer(raw) else rawpy.DemosaicAlgorithm.AHD,
         output_color=rawpy.ColorSpace.raw,
         output_bps=16,
         no_auto_bright=True,
@@ -187,6 +193,16 @@ def _postprocess(raw: Any, **options: Any) -> np.ndarray:
         **options,
     )
     return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.shape[2] == 1 else np.asarray(pixels)
+
+
+def _refine(pixels: np.ndarray, raw: Any, clip: np.ndarray) -> None:
+    """Pixels of another size than the mosaic's have been turned or stretched by LibRaw."""
+    if _is_bayer(raw) and pixels.shape[:2] == raw.raw_image_visible.shape:
+        bayer.refine(pixels, levels.site_colours(raw), clip)
+
+
+def _is_bayer(raw: Any) -> bool:
+    return bool(raw.num_colors == 3 and raw.raw_image.ndim == 2 and raw.raw_pattern.shape == (2, 2))
 
 
 def _cropped(pixels: np.ndarray, sizes: Any) -> np.ndarray:
