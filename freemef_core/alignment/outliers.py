@@ -6,6 +6,7 @@ from functools import cache
 import cv2
 import numpy as np
 
+from ..base.threads import in_threads
 from ..image.frame import unit_values
 from .likeness import Likeness, glance, likeness
 
@@ -28,8 +29,8 @@ class Comparison:
 
         Two frames are of one scene after all if a third matches both.
         """
-        for i in range(self.count - 1):
-            if self.of(i, i + 1) is Likeness.UNRELATED:
+        for i, found in enumerate(in_threads(self.of, range(self.count - 1), range(1, self.count))):
+            if found is Likeness.UNRELATED:
                 others = [k for k in range(max(i - 2, 0), min(i + 4, self.count)) if k not in (i, i + 1)]
                 first, second = ([self.of(j, k) in (Likeness.SAME, Likeness.RELIT) for k in others] for j in (i, i + 1))
                 if not any(a and b for a, b in zip(first, second, strict=True)):

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import product
+from itertools import groupby
+from operator import itemgetter
 from threading import Event, Semaphore
 from types import EllipsisType
 from typing import TypeVar
 
+import numpy as np
 import torch
 
 from ..base.progress import Progress, silent
@@ -30,12 +32,25 @@ def over_bands(
 
 
 def over_boxes(
-    work: Callable[[Box], T], size: tuple[int, int], cell: tuple[int, int], device: torch.device, progress: Progress
+    work: Callable[[Box], T],
+    size: tuple[int, int],
+    cell: tuple[int, int],
+    kinds: np.ndarray,
+    device: torch.device,
+    progress: Progress,
 ) -> list[T]:
-    """What `work` gives for each box of a picture. A CPU takes one cell at a time, and a GPU whole bands."""
+    """What `work` gives for each box of a picture. A GPU takes whole bands, and a CPU a few cells of one kind.
+
+    `kinds` is shaped (rows of cells, columns of cells, ...).
+    """
     if device.type != "cpu":
         return over_bands(lambda rows: work((rows, slice(0, size[1]))), size, device, progress)
-    return _over(work, list(product(runs(size[0], cell[0]), runs(size[1], cell[1]))), device, progress)
+    boxes, most = [], max(1, CPU_PIXELS // (cell[0] * cell[1]))
+    for rows, row in zip(runs(size[0], cell[0]), kinds.tolist(), strict=True):
+        for _, group in groupby(zip(row, runs(size[1], cell[1]), strict=True), itemgetter(0)):
+            cells = [columns for _, columns in group]
+            boxes += [(rows, slice(cells[run][0].start, cells[run][-1].stop)) for run in runs(len(cells), most)]
+    return _over(work, boxes, device, progress)
 
 
 def shrunk_box(box: Box, factor: int) -> Box:

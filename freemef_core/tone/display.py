@@ -99,7 +99,7 @@ def _shoulder(light: Tensor, curve: Curve) -> Tensor:
 
     new_low = bent(torch.add(low, (high - curve.white).clamp_(min=0), alpha=SPILL).clamp_(max=high))
     stretch = bent(high).sub_(new_low).div_(high.sub_(low).add_(1e-7))
-    return torch.addcmul(new_low, light - low, stretch)
+    return light.sub_(low).mul_(stretch).add_(new_low)
 
 
 def _sharpened(roots: Tensor, amount: float) -> Tensor:

@@ -38,7 +38,8 @@ def test_frames_that_add_nothing_are_not_read_and_small_lights_are_kept(monkeypa
     quick, count = guided_restore(state).linear, len(reads)
     monkeypatch.setattr(merging, "MIN_SHARE", -1)
     whole = guided_restore(state).linear
-    assert count < 0.8 * (len(reads) - count)
+    areas = [scene()[box].size for box in reads]
+    assert sum(areas[:count]) < 0.8 * sum(areas[count:])
     assert quick[STAR].mean() == pytest.approx(whole[STAR].mean(), rel=0.01)
     assert quick[STAR].mean() > 4
     assert error_in_stops(quick, scene()).mean() < 1.05 * error_in_stops(whole, scene()).mean()
@@ -48,7 +49,7 @@ def test_a_gpus_bands_give_the_picture_of_a_cpus_cells(monkeypatch):
     state = fused()
     cells = guided_restore(state)
 
-    def in_bands(work, size, cell, device, progress):
+    def in_bands(work, size, cell, kinds, device, progress):
         return [work((rows, slice(0, size[1]))) for rows in bands.runs(size[0], 75)]
 
     monkeypatch.setattr(merging, "over_boxes", in_bands)

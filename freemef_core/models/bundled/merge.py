@@ -96,9 +96,10 @@ def merge(
     total = enlarge(weighting.logits[0], factor, *box).exp() * prior
     radiance, weights, noises = total * reference.light, [total], [noise]
     # Most boxes have nothing clipped, and need no composite. Only a CPU can ask without waiting for the answer.
-    is_clipped = not reference.level.is_cpu or bool(reference.level.max() > NEARLY_CLIPPED[0])
+    is_clipped = not reference.level.is_cpu or bool(reference.level.amax() > NEARLY_CLIPPED[0])
     composite = Composite.of(reference, is_clipped)
-    clipped = total.detach() * reference.clipping() if is_clipped else torch.zeros_like(total)
+    clipping = reference.clipping() if is_clipped else torch.zeros_like(reference.gain)
+    clipped = total.detach() * clipping
     own_clipped, their_clipped = clipped * reference.level, torch.zeros_like(total)  # the clipped parts of the light
     supports = zip(frames, tables[1:], weighting.logits[1:], weighting.ghost_penalties, strict=True)
     for done, (frame, table, *maps) in enumerate(supports):
@@ -109,23 +110,25 @@ def merge(
         prior, noise = _looked_up(frame, table, halved)
         weight = torch.addcmul(logit, penalty, gap, value=-1).clamp_(min=MIN_LOGIT).exp_() * prior
         radiance.addcmul_(weight * (1 / frame.gain), frame.light)
-        clipped_weight = frame.clipping().mul_(weight.detach())
-        clipped += clipped_weight
-        their_clipped.addcmul_(clipped_weight, frame.level * (1 / frame.gain))
         total = total + weight
         weights.append(weight)
         noises.append(noise)
+        if done < darker or is_clipped:
+            # What a brighter frame alone clips has next to no weight, and needs no guess.
+            clipped_weight = frame.clipping().clamp_(max=clipping + (frame.gain < 1)).mul_(weight.detach())
+            clipped += clipped_weight
+            their_clipped.addcmul_(clipped_weight, frame.level * (1 / frame.gain))
         if done < darker and is_clipped:
             composite = composite.filled_from(frame)
 
     share = total.clamp(min=MIN_TOTAL).reciprocal()
     guessed, factors = clipped.mul_(share.detach()), share
-    if is_clipped or guessed.max() > MIN_GUESSED:
+    if is_clipped or guessed.amax() > MIN_GUESSED:
         # The gain is for the clipped part of the light. On all of it, a guess's border would be a bright line.
         whole = strongest(radiance.detach() * (1 / reference.clip)).clamp_(min=own_clipped + their_clipped + MIN_TOTAL)
         own, theirs = enlarge(weighting.highlight_gain, factor, *box).chunk(2, 1)
         factors = torch.addcmul(share, own_clipped / whole * share, own).addcmul_(their_clipped / whole * share, theirs)
-    radiance = _at_least(radiance * factors, composite, reference) if is_clipped else radiance * factors
+    radiance = _at_least(radiance * factors, composite, reference, clipping) if is_clipped else radiance * factors
     if weighting.noise_gain is None:
         return Merged(radiance, None, weights, share, guessed)
     variance, halved_share = composite.level[halved] * -(INVISIBLE**2), share.detach()[halved].contiguous()
@@ -156,14 +159,14 @@ def _looked_up(frame: Exposure, tables: Tensor, halved: tuple | None) -> tuple[T
     return prior if frame.valid is None else prior.mul_(frame.valid), noise
 
 
-def _at_least(radiance: Tensor, composite: Composite, reference: Exposure) -> Tensor:
+def _at_least(radiance: Tensor, composite: Composite, reference: Exposure, clipping: Tensor) -> Tensor:
     """Where the reference is clipped, raise a merge that is darker than the composite, so lights get no dark specks.
 
     Cameras turn clipped colours pale, so only the strongest channel and luminance are held to the bound.
     """
     found, bound = radiance.detach(), composite.radiance
     ratio = (strongest(found) / strongest(bound).add_(1e-9)).clamp_(max=luminance(found) / luminance(bound).add_(1e-9))
-    share = ramp(ratio, *SHORTFALL).mul_(reference.clipping())
+    share = ramp(ratio, *SHORTFALL).mul_(clipping)
     return torch.addcmul(
         radiance, share if reference.valid is None else share.mul_(reference.valid), (bound - radiance).relu()
     )

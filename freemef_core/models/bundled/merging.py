@@ -20,10 +20,11 @@ from ...photometry.noise import measure_noise
 from .exposure import NEARLY_CLIPPED, Exposure
 from .merge import MIN_LOGIT, Weighting, lookup_tables, merge, merge_order, noise_tables
 
-CELL = 264, 864  # the height and width of the cells in which a frame is used or left out, about
+CELL = 132, 216  # the height and width of the cells in which a frame is used or left out, about
 # A frame is left out of a cell if its share stays below this, over squares of this many of the network's pixels.
 # That raises the noise by at most a twelfth, which is too little to draw the cell's edge.
 MIN_SHARE, SHARE_WINDOW = 0.15, (5, 5)
+FEATHER = 5, 5  # the square over which a frame's weight fades towards such a cell, lest its colour draw the edge
 
 log = logging.getLogger(__name__)
 
@@ -46,18 +47,19 @@ def merged_bracket(
     progress: Progress,
 ) -> Planes:
     order, scale, size = merge_order(len(stack.frames), stack.reference), stack.scale, stack.size
-    fields = [_blended_field(alignments[i], share) for i, share in zip(order[1:], weighting.flow_shares, strict=True)]
-    fields.insert(0, alignments[stack.reference].camera)
-    frames = [
-        Reader(stack.frames[i], stack.stops[i], field, scale, compute) for i, field in zip(order, fields, strict=True)
-    ]
+    frames, small_fields = [], []
+    for i, share in zip(order, [None, *weighting.flow_shares], strict=True):
+        field = alignments[i].camera if share is None else _blended_field(alignments[i], share)
+        frames.append(Reader(stack.frames[i], stack.stops[i], field, scale, compute))
+        small_fields.append(field[::2, ::2] / 2)
     tables = _tables(stack, alignments, compute)
     small_cell = max(1, round(CELL[0] / (2 * scale))), max(1, round(CELL[1] / (2 * scale)))
     cell = 2 * scale * small_cell[0], 2 * scale * small_cell[1]
     needed = np.ones((len(order) - 1, -(-size[0] // cell[0]), -(-size[1] // cell[1])), bool)
     if scale > 1 and stack.supports and stack.frames[stack.reference].valid is None:
-        needed = _needed(stack, fields, tables, weighting, small_cell, compute)
+        needed = _needed(stack, small_fields, tables, weighting, small_cell, compute)
         weighting = _without_the_rest(weighting, needed, small_cell)
+    del small_fields
     radiance = np.empty((3, *size), np.float32)
     noise = None if weighting.noise_gain is None else np.empty([-(-side // 2) for side in size], np.float32)
     shares = np.empty((len(order) + 1, *(-(-side // scale) for side in size)), np.float32)
@@ -81,7 +83,7 @@ def merged_bracket(
         if noise is not None and merged.noise is not None:
             torch.from_numpy(noise[shrunk_box(box, 2)]).copy_(merged.noise[0, 0])
 
-    over_boxes(merge_box, size, cell, compute.device, progress)
+    over_boxes(merge_box, size, cell, needed.transpose(1, 2, 0), compute.device, progress)
     return Planes(radiance, noise, shares, None if valid is None or valid.all() else valid)
 
 
@@ -120,7 +122,7 @@ def _needed(
     cell: tuple[int, int],
     compute: Compute,
 ) -> np.ndarray:
-    """For each support and cell, whether the support is used there. `cell` is in the network's pixels.
+    """For each support and cell, whether the support is used there. `fields` and `cell` are in the network's pixels.
 
     A merge at the network's size gives the shares. It misses small lights, so the darker frames are also used wherever
     the reference has a clipped pixel.
@@ -131,7 +133,7 @@ def _needed(
         frame = draft.frames[i]
         valid = None if frame.valid is None else frame.valid[::2, ::2]
         frame = replace(frame, pixels=np.ascontiguousarray(frame.pixels[::2, ::2]), valid=valid)
-        exposures.append(Reader(frame, stack.stops[i], field[::2, ::2] / 2, 1, compute).read(whole))
+        exposures.append(Reader(frame, stack.stops[i], field, 1, compute).read(whole))
     merged = merge(replace(weighting, noise_gain=None), exposures, tables, 1, whole, stack.reference)
     shares = [cv2.blur((weight * merged.share)[0, 0].cpu().numpy(), SHARE_WINDOW) for weight in merged.weights[1:]]
 
@@ -159,8 +161,9 @@ def _without_the_rest(weighting: Weighting, needed: np.ndarray, cell: tuple[int,
         (np.arange(side) // step).clip(max=count - 1)
         for side, step, count in zip(reference.shape[2:], cell, needed.shape[1:], strict=True)
     )
-    unused = torch.from_numpy(~needed.take(rows, 1).take(columns, 2)).to(reference.device)
-    return replace(
-        weighting,
-        logits=[reference, *(x.masked_fill(at, 2 * MIN_LOGIT) for x, at in zip(supports, unused, strict=True))],
-    )
+    logits = [reference]
+    for logit, cells in zip(supports, needed, strict=True):
+        used = cells.take(rows, 0).take(columns, 1)
+        change = np.where(used, 2 * cv2.log(cv2.blur(used.astype(np.float32), FEATHER)), 2 * MIN_LOGIT)
+        logits.append(logit + torch.from_numpy(change).to(logit))
+    return replace(weighting, logits=logits)

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from ...device.enlarge import enlarge
 from ..layers.basic import conv
+from .unseen import grown
 
 COARSE = 4  # how many times smaller the coarse pass is
 MULTIPLE = 2 * COARSE  # of the heights and widths that both passes together take
@@ -62,7 +63,7 @@ class Restorer(nn.Module):
 
     def forward(self, radiance: Tensor, noise: Tensor) -> Tensor:
         """Restore whole (b, 3, h, w) pictures. `restoration.py` does the same in tiles."""
-        noise = -functional.max_pool2d(-noise, LEAST_OF, stride=1, padding=LEAST_OF // 2)
+        noise = -grown(-noise, LEAST_OF)
         small = roots_of(functional.avg_pool2d(radiance, COARSE)), functional.avg_pool2d(noise, COARSE)
         coarse = functional.pad(self.coarse_correction(*_padded(*small, self.coarse.halo)), [1] * 4, "replicate")
         return self.finished(*_padded(roots_of(radiance), noise, self.fine.halo), coarse).square()
