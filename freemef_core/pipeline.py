@@ -4,6 +4,7 @@ Each stage is imported when it first runs, so that front ends can check their ar
 """
 
 import logging
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import DTypeLike
 
+    from .alignment.bracket import Alignment
     from .image.frame import ExposureStack
     from .image.result import Result
     from .models.storage import Model
@@ -64,21 +66,23 @@ class Pipeline:
 
         (files, notices), options = frames_named(paths), self.settings.values(LOAD)
         options["keep_all"] = self.settings.keep_all or not self.settings.align
-        with _stage("Loading", files), ThreadPoolExecutor(1) as pool:
-            loading = pool.submit(load_exposure_stack, files, **options)
-            self.model  # noqa: B018 - the first time, importing PyTorch takes longer than decoding
-            stack = loading.result()
+        with _stage("Loading", files):
+            stack = load_exposure_stack(files, **options)
         return replace(stack, notices=(*notices, *stack.notices))
 
     def merge(
-        self, stack: "ExposureStack", progress: Progress = silent, on_draft: "Callable[[Result], object] | None" = None
+        self,
+        stack: "ExposureStack",
+        progress: Progress = silent,
+        on_draft: "Callable[[Result], object] | None" = None,
+        alignments: "list[Alignment] | None" = None,
     ) -> "Result":
-        """Stages 2 and 3. `on_draft` is that of `guided_restore`."""
+        """Stages 2 and 3. `on_draft` is that of `guided_restore`, and `alignments` that of `align_rssm`."""
         from .device.choice import choose
         from .stages.align import align_rssm
         from .stages.restore import guided_restore
 
-        options = replace(self.settings, model=self.model).values(ALIGN)
+        options = replace(self.settings, model=self.model).values(ALIGN) | {"alignments": alignments}
         # With a GPU, the CPU aligns this bracket while the GPU works on another. Without, they would share the cores.
         is_cpu = choose(self.settings.device).device.type == "cpu"
         throughout, on_device = (_DEVICE_LOCK, nullcontext()) if is_cpu else (nullcontext(), _DEVICE_LOCK)
@@ -92,8 +96,22 @@ class Pipeline:
 
     def fuse(self, paths: Paths, progress: Progress = silent) -> "Result":
         """Stages 1 to 3."""
+        from .alignment.bracket import align_bracket
+
+        def prepared() -> "tuple[ExposureStack, list[Alignment] | None]":
+            stack = self.load(paths)
+            return stack, align_bracket(stack) if is_first and self.settings.align else None
+
         progress(0)
-        return self.merge(self.load(paths), part(progress, LOADED / MERGED, 1))
+        is_first = (
+            "torch" not in sys.modules
+        )  # importing it takes longer than loading and aligning, which do without it
+        with ThreadPoolExecutor(1) as pool:
+            preparing = pool.submit(prepared)
+            self.model  # noqa: B018
+            with explaining_memory():
+                stack, alignments = preparing.result()
+        return self.merge(stack, part(progress, LOADED / MERGED, 1), alignments=alignments)
 
     def tone(self, result: "Result", progress: Progress = silent, **options: Any) -> "np.ndarray":
         """Stage 4. `options` are for `tone_map`."""

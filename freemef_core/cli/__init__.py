@@ -3,6 +3,7 @@
 import argparse
 import gc
 import os
+import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 
@@ -13,6 +14,7 @@ from .terminal import escape_what_cannot_be_encoded, messages, say
 
 COMMANDS = {"fuse": fuse, "batch": batch, "demo": demo, "train": train, "evaluate": evaluate, "doctor": doctor}
 INTERRUPTED = 130  # the exit status that shells give after Ctrl-C
+SWITCH_SECONDS, FULL_COLLECTION_AFTER = 3e-4, 200  # Python's own are 0.005 s and 10 collections of younger objects
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -44,6 +46,11 @@ def run_process() -> int:
     """`main`, with the settings that are right only for a process that is wholly ours."""
     # PyTorch's idle threads would spin, which takes the cores from our other threads and from other programs.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's would too, and our matrices are small
+    # Frames are loaded while PyTorch is imported. That import would keep the loading thread waiting for Python's lock,
+    # and would spend a fifth of its time on full collections of garbage.
+    sys.setswitchinterval(SWITCH_SECONDS)
+    gc.set_threshold(*gc.get_threshold()[:2], FULL_COLLECTION_AFTER)
     status = main()
     gc.freeze()  # or Python would go through all of PyTorch's objects again as it exits
     return status

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..image.gain_map import GainMap
 from ..image.metadata import Metadata
-from ..tone.gain_map import GainMap
 
 
 @dataclass(frozen=True, eq=False)

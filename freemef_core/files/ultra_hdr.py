@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..tone.gain_map import OFFSET, GainMap
+from ..image.gain_map import OFFSET, GainMap
 from . import xmp
 
 _ISO = b"urn:iso:std:iso:ts:21496:-1\0" + bytes(4)

@@ -37,6 +37,7 @@ def align_rssm(
     align: bool = True,
     device: Device = "auto",
     precision: str = "auto",
+    alignments: list[Alignment] | None = None,
     device_lock: AbstractContextManager[object] | None = None,
     progress: Progress = silent,
 ) -> Fused:
@@ -44,12 +45,14 @@ def align_rssm(
 
     With `align` off, only the network's own deformable alignment runs. The model is moved to the device. If that is a
     GPU that fails its self-check or is full, the CPU does the work, and the stack gets a notice. `device_lock` is
-    held while the device works, but not while the alignment is found.
+    held while the device works, but not while the alignment is found. `alignments` are those of an earlier `Fused` of
+    this stack, which spares finding them again.
     """
     compute, network = Compute(choose(device).device, precision), load_model() if model is None else model
     with ThreadPoolExecutor(1) as pool:
         choosing = pool.submit(checked_choice, device)  # a GPU starts up and is checked while the CPU aligns
-        alignments = align_bracket(stack, part(progress, 0, ALIGNED)) if align else no_alignment(stack)
+        if alignments is None:
+            alignments = align_bracket(stack, part(progress, 0, ALIGNED)) if align else no_alignment(stack)
         calibrated = network.calibrate(stack, alignments)
         choice = choosing.result()
     notices = [*calibrated.notices, *choice.notices]

@@ -1,7 +1,5 @@
 """How much brighter each pixel of a finished picture should be on an HDR screen."""
 
-from dataclasses import dataclass
-
 import cv2
 import numpy as np
 import torch
@@ -9,6 +7,7 @@ import torch
 from ..device.bands import over_bands
 from ..image import srgb
 from ..image.frame import look_up
+from ..image.gain_map import OFFSET, GainMap
 from ..image.metadata import Profile
 from ..image.result import Result
 
@@ -16,13 +15,6 @@ MAX_STOPS = 4  # about the headroom of the brightest screens
 MIN_STOPS = 0.1  # a map's range cannot be empty
 SAMPLE_SIDE = 600  # pixels along the longer side of the sample that the exposure is matched on
 MIDDLE_GREY = 0.2  # the shown light at which the two pictures are matched
-OFFSET = 1 / 64  # added to both pictures, so that black has a gain too
-
-
-@dataclass(frozen=True, eq=False)
-class GainMap:
-    codes: np.ndarray  # (height, width) uint8, from no gain to `stops`
-    stops: float
 
 
 def gain_map(result: Result, picture: np.ndarray, profile: Profile | None) -> GainMap:
