@@ -10,7 +10,6 @@ import argparse
 import json
 import shutil
 import time
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,31 +21,41 @@ from playwright.sync_api import sync_playwright
 from speed import Rows, best
 
 WORKFLOW = Path(__file__).parent.parent / "workflows" / "api" / "Fuse a bracket.json"
-LOAD, TONE = "1", "4"
+LOAD, ALIGN, RESTORE, TONE, SAVE = "12345"
 NEXT_PICTURE = "old => { const { src } = document.querySelector('.draft'); return src !== old && src; }"
 
 
-def comfyui(files: list[Path], port: int) -> Rows:
-    client = httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60)
-    prompt = json.loads(WORKFLOW.read_bytes())
+class ComfyUI:
+    def __init__(self, port: int) -> None:
+        self.client = httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60)
 
-    def uploaded() -> dict[str, str]:
-        """Under new names, so that the host has nothing cached."""
-        folder = uuid4().hex
+    def uploaded(self, files: list[Path]) -> str:
+        """Their names, a line each. The names are new, so that the host has nothing cached."""
+        folder = {"subfolder": uuid4().hex}
         for file in files:
-            client.post("/upload/image", data={"subfolder": folder}, files={"image": (file.name, file.read_bytes())})
-        return {"files": "\n".join(f"{folder}/{file.name}" for file in files)}
+            self.client.post("/upload/image", data=folder, files={"image": (file.name, file.read_bytes())})
+        return "\n".join(f"{folder['subfolder']}/{file.name}" for file in files)
 
-    def run(node: str, changes: Iterator[dict[str, Any]]) -> None:
-        prompt[node]["inputs"] |= next(changes)
-        number = client.post("/prompt", json={"prompt": prompt}).raise_for_status().json()["prompt_id"]
-        while not (history := client.get(f"/history/{number}").json()):
+    def run(self, changes: dict[str, dict[str, Any]]) -> None:
+        """The workflow that fuses a bracket, with these inputs by node. One with a "class_type" is a new node."""
+        prompt = json.loads(WORKFLOW.read_bytes())
+        for node, change in changes.items():
+            prompt[node] = (
+                change if "class_type" in change else prompt[node] | {"inputs": prompt[node]["inputs"] | change}
+            )
+        number = self.client.post("/prompt", json={"prompt": prompt}).raise_for_status().json()["prompt_id"]
+        while not (history := self.client.get(f"/history/{number}").json()):
             time.sleep(0.05)
         if not history[number]["status"]["completed"]:
             raise RuntimeError(history[number]["status"])
 
-    yield "ComfyUI, files to saved JPEG", f"{best(partial(run, LOAD, iter([uploaded() for _ in range(4)])), 4):.2f} s"
-    yield "ComfyUI, another look", f"{best(partial(run, TONE, ({'shadows': x} for x in (0.1, 0.2, 0.3)))):.2f} s"
+
+def comfyui(files: list[Path], port: int) -> Rows:
+    host = ComfyUI(port)
+    loads = [{LOAD: {"files": host.uploaded(files)}} for _ in range(4)]
+    yield "ComfyUI, files to saved JPEG", f"{min(best(partial(host.run, load), 1) for load in loads):.2f} s"
+    looks = (loads[-1] | {TONE: {"shadows": x}} for x in (0.1, 0.2, 0.3))
+    yield "ComfyUI, another look", f"{min(best(partial(host.run, look), 1) for look in looks):.2f} s"
 
 
 def demo(files: list[Path], port: int) -> Rows:

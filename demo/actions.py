@@ -28,7 +28,7 @@ from freemef_core.previews import as_shot, fitted, frame_map_picture, histogram
 from .choices import Choices
 from .controls import shown_for
 from .export import export
-from .fusions import PREVIEW_EDGE, Fusion, Fusions, path_of
+from .fusions import PREVIEW_EDGE, Fusion, Fusions, path_of, resized
 from .jobs import Jobs, NotReadyError
 from .uploads import MAX_FILES, Store, check_size, joined, still_here
 
@@ -86,7 +86,7 @@ class Actions:
         after = tone_map(fusion.preview, choices.look_for(choices.shown, fusion.result.size), dtype=np.uint8)
         answer: Message = {"after": _url(after), "histogram": _url(histogram(after))}
         if request.get("fusion") != fusion.id:
-            small = _resized(fusion.reference.pixels, fusion.preview.size)
+            small = resized(fusion.reference.pixels, fusion.preview.size)
             answer["fusion"] = {
                 "id": fusion.id,
                 "size": fusion.result.size[::-1],
@@ -104,14 +104,14 @@ class Actions:
         """The part in view, as sharp as its zoom needs. `place` is its left, top, width and height, in shares."""
         choices = Choices(request["state"])
         fusion, view = self._fusion(request, choices), request["view"]
-        result = fusion.result.shrunk(max(PREVIEW_EDGE, round(view["zoom"] * max(fusion.result.size))))
+        result, reference = fusion.shrunk(max(PREVIEW_EDGE, round(view["zoom"] * max(fusion.result.size))))
         size = np.array(result.size[::-1])
         start, end = np.reshape(view["box"], (2, 2)) * size
         start = np.floor(start).clip(0, size - 1).astype(int)
         end = np.ceil(end).clip(start + 1, np.minimum(start + MAX_DETAIL_SIDE, size)).astype(int)
         columns, rows = map(slice, start.tolist(), end.tolist())
         after = tone_map(result, choices.look_for(choices.shown, fusion.result.size), dtype=np.uint8, rows=rows)
-        before = as_shot(fusion.reference, _resized(fusion.reference.pixels, result.size)[rows, columns])
+        before = as_shot(fusion.reference, reference[rows, columns])
         place = [*(start / size).tolist(), *((end - start) / size).tolist()]
         return {"before": _url(before), "after": _url(after[:, columns]), "place": place}
 
@@ -182,10 +182,6 @@ def _thumbnail(file: Path) -> str:
 def _small(pixels: np.ndarray) -> str:
     small = cv2.resize(pixels, fitted(pixels.shape, THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA)
     return _url(np.rint(unit_values(small) * 255).astype(np.uint8))
-
-
-def _resized(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    return pixels if pixels.shape[:2] == size else cv2.resize(pixels, size[::-1], interpolation=cv2.INTER_AREA)
 
 
 def _url(picture: np.ndarray) -> str:

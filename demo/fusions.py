@@ -7,13 +7,14 @@ from pathlib import Path
 from threading import Lock, Timer
 from uuid import uuid4
 
+import cv2
 import numpy as np
 
-from freemef_core import ExposureStack, Result, load_model
-from freemef_core.base.options import LOAD
+from freemef_core import ExposureStack, Fused, Result, load_model
+from freemef_core.base.options import ALIGN, LOAD
 from freemef_core.base.progress import Progress, part
 from freemef_core.image.frame import Frame, unit_values
-from freemef_core.pipeline import LOADED, Pipeline
+from freemef_core.pipeline import Pipeline
 from freemef_core.previews import as_shot, notices_of
 from freemef_core.stages.masks import laid_over
 
@@ -21,7 +22,8 @@ from .choices import Recipe
 from .uploads import check_size
 
 PREVIEW_EDGE = 1400
-MAX_FUSIONS = 4  # each holds about 0.4 GB at 24 MP
+MAX_FUSIONS = 4  # each holds about 0.4 GB at 24 MP, and up to twice that once zoomed
+LOADED, ALIGNED = 0.3, 0.45  # the share of aligning a bracket that is loading it, and that of fusing it that is both
 IDLE_SECONDS = 1800  # when nobody has used the demo for this long, its memory is given back
 
 Show = Callable[[ExposureStack | Result], None]
@@ -36,13 +38,22 @@ class Fusion:
     inner: dict[Path, np.ndarray]  # a small picture of each frame that has no file of its own
     notices: list[str]
     id: str = field(default_factory=lambda: uuid4().hex)
+    _zoomed: dict[int, tuple[Result, np.ndarray]] = field(default_factory=dict)
+
+    def shrunk(self, edge: int) -> tuple[Result, np.ndarray]:
+        """The result and the reference's pixels, no longer than this. The last pair is kept, for panning."""
+        if (pair := self._zoomed.get(edge)) is None:
+            self._zoomed.clear()
+            result = self.result.shrunk(edge)
+            pair = self._zoomed[edge] = result, resized(self.reference.pixels, result.size)
+        return pair
 
 
 class Fusions:
     def __init__(self) -> None:
         self.model = load_model()
         self._kept: OrderedDict[Recipe, Fusion] = OrderedDict()
-        self._last_loaded: tuple[object, ExposureStack] | None = None
+        self._last_aligned: tuple[object, ExposureStack, Fused] | None = None
         self._lock, self._timer = Lock(), Timer(IDLE_SECONDS, self.forget)
 
     def kept(self, recipe: Recipe) -> Fusion | None:
@@ -60,11 +71,8 @@ class Fusions:
         if fusion := self.kept(recipe):
             return fusion
         pipeline = Pipeline(recipe.settings, loaded_model=self.model)
-        stack = self._loaded(pipeline, recipe)
-        progress(LOADED)
-        if show is not None:
-            show(stack)
-        result = _merged(pipeline, stack, recipe.masks(stack.size), part(progress, LOADED, 1), show)
+        stack, fused = self._aligned(pipeline, recipe, part(progress, 0, ALIGNED), show)
+        result = _restored(pipeline, fused, recipe.masks(stack.size), part(progress, ALIGNED, 1), show)
         fusion = Fusion(
             result,
             result.shrunk(PREVIEW_EDGE),
@@ -87,33 +95,46 @@ class Fusions:
     def forget(self) -> None:
         with self._lock:
             self._kept.clear()
-            self._last_loaded = None
+            self._last_aligned = None
 
-    def _loaded(self, pipeline: Pipeline, recipe: Recipe) -> ExposureStack:
-        key, last = (recipe.files, recipe.settings.values(LOAD), recipe.settings.align), self._last_loaded
+    def _aligned(
+        self, pipeline: Pipeline, recipe: Recipe, progress: Progress, show: Show | None
+    ) -> tuple[ExposureStack, Fused]:
+        """The last one is kept, so that a change of strength or a stroke costs only the third stage."""
+        key, last = (recipe.files, recipe.settings.values(LOAD), recipe.settings.values(ALIGN)), self._last_aligned
         if last is None or last[0] != key:
-            last = self._last_loaded = None  # make room first
+            last = self._last_aligned = None  # make room first
             check_size(recipe.files)
-            last = self._last_loaded = key, pipeline.load(recipe.files)
-        return last[1]
+            stack = pipeline.load(recipe.files)
+            progress(LOADED)
+            if show is not None:
+                show(stack)
+            last = self._last_aligned = key, stack, pipeline.align(stack, part(progress, LOADED, 1))
+        return last[1:]
 
 
-def _merged(
-    pipeline: Pipeline, stack: ExposureStack, masks: dict[Path, np.ndarray], progress: Progress, show: Show | None
+def _restored(
+    pipeline: Pipeline, fused: Fused, masks: dict[Path, np.ndarray], progress: Progress, show: Show | None
 ) -> Result:
     """A merge takes one area from one frame. Each further frame is merged as a whole, and its area is laid on top."""
     if not masks:
-        return pipeline.merge(stack, progress, on_draft=show)
+        return pipeline.restore(fused, progress, show)
 
     def merge(i: int, frame: Path, mask: np.ndarray) -> Result:
         share = part(progress, i / len(masks), (i + 1) / len(masks))
-        return pipeline.with_settings(mask=mask, mask_frame=frame.name).merge(stack, share)
+        return pipeline.with_settings(mask=mask, mask_frame=frame.name).restore(
+            fused, share, show if len(masks) == 1 else None
+        )
 
     first, *others = masks.items()
     result = merge(0, *first)
     for i, (frame, mask) in enumerate(others, 1):
         result = laid_over(result, merge(i, frame, np.ones(mask.shape, bool)), unit_values(mask))
     return result
+
+
+def resized(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    return pixels if pixels.shape[:2] == size else cv2.resize(pixels, size[::-1], interpolation=cv2.INTER_AREA)
 
 
 def path_of(frame: Frame) -> Path:

@@ -12,7 +12,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from threading import Lock
+from threading import RLock
 from typing import TYPE_CHECKING, Any
 
 from .base.errors import explaining_memory
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from .image.frame import ExposureStack
     from .image.result import Result
     from .models.storage import Model
+    from .stages.align import Fused
 
 # How much of a run's time has passed after loading and after merging, and how much of merging is alignment.
 LOADED, MERGED, ALIGNED = 0.15, 0.85, 0.4
@@ -37,7 +38,7 @@ _CURVE_POINTS = 0.1, 0.25, 0.5, 0.75, 0.9  # the pixel values at which the log s
 
 Paths = Iterable[StrPath] | StrPath
 
-_DEVICE_LOCK = Lock()  # one bracket at a time has the cores or the GPU, while others are read and written
+_DEVICE_LOCK = RLock()  # one bracket at a time has the cores or the GPU, while others are read and written
 
 log = logging.getLogger(__name__)
 
@@ -70,29 +71,36 @@ class Pipeline:
             stack = load_exposure_stack(files, **options)
         return replace(stack, notices=(*notices, *stack.notices))
 
-    def merge(
-        self,
-        stack: "ExposureStack",
-        progress: Progress = silent,
-        on_draft: "Callable[[Result], object] | None" = None,
-        alignments: "list[Alignment] | None" = None,
-    ) -> "Result":
-        """Stages 2 and 3. `on_draft` is that of `guided_restore`, and `alignments` that of `align_rssm`."""
-        from .device.choice import choose
+    def align(
+        self, stack: "ExposureStack", progress: Progress = silent, alignments: "list[Alignment] | None" = None
+    ) -> "Fused":
+        """Stage 2. `alignments` is that of `align_rssm`."""
         from .stages.align import align_rssm
+
+        options = replace(self.settings, model=self.model).values(ALIGN)
+        with _stage("Align + RSSM", stack.sources):
+            fused = align_rssm(stack, **options, alignments=alignments, device_lock=_DEVICE_LOCK, progress=progress)
+        _log_decisions(fused.stack, fused.compute.device)
+        return fused
+
+    def restore(
+        self, fused: "Fused", progress: Progress = silent, on_draft: "Callable[[Result], object] | None" = None
+    ) -> "Result":
+        """Stage 3. `on_draft` is that of `guided_restore`."""
         from .stages.restore import guided_restore
 
-        options = replace(self.settings, model=self.model).values(ALIGN) | {"alignments": alignments}
+        with _DEVICE_LOCK, _stage("Guided Restore", fused.stack.sources):
+            return guided_restore(fused, **self.settings.values(RESTORE), on_draft=on_draft, progress=progress)
+
+    def merge(
+        self, stack: "ExposureStack", progress: Progress = silent, alignments: "list[Alignment] | None" = None
+    ) -> "Result":
+        """Stages 2 and 3."""
+        from .device.choice import choose
+
         # With a GPU, the CPU aligns this bracket while the GPU works on another. Without, they would share the cores.
-        is_cpu = choose(self.settings.device).device.type == "cpu"
-        throughout, on_device = (_DEVICE_LOCK, nullcontext()) if is_cpu else (nullcontext(), _DEVICE_LOCK)
-        with throughout:
-            with _stage("Align + RSSM", stack.sources):
-                fused = align_rssm(stack, **options, device_lock=on_device, progress=part(progress, 0, ALIGNED))
-            _log_decisions(fused.stack, fused.compute.device)
-            with on_device, _stage("Guided Restore", stack.sources):
-                options = self.settings.values(RESTORE)
-                return guided_restore(fused, **options, on_draft=on_draft, progress=part(progress, ALIGNED, 1))
+        with _DEVICE_LOCK if choose(self.settings.device).device.type == "cpu" else nullcontext():
+            return self.restore(self.align(stack, part(progress, 0, ALIGNED), alignments), part(progress, ALIGNED, 1))
 
     def fuse(self, paths: Paths, progress: Progress = silent) -> "Result":
         """Stages 1 to 3."""

@@ -14,6 +14,7 @@ import freemef_core as freemef
 from freemef_core import FreeMEFError, pipeline
 from freemef_core.base import rows
 from freemef_core.base.options import ALIGN, LOAD, RESTORE, Delivery, Settings
+from freemef_core.base.threads import in_threads
 from freemef_core.stages import restore, save, tone
 
 STAGES = {LOAD: "load_exposure_stack", ALIGN: "align_rssm", RESTORE: "guided_restore"}
@@ -80,10 +81,10 @@ def test_a_bad_option_is_named(bracket, option):
 
 def test_tone_mapping_holds_the_device_lock(bracket, tmp_path, monkeypatch):
     def watched(*arguments, **options):
-        held.append(lock.locked())
+        held.extend(in_threads(lambda _: not lock.acquire(blocking=False), [0]))
         return freemef_tone_map(*arguments, **options)
 
-    held, lock, freemef_tone_map = [], threading.Lock(), tone.tone_map
+    held, lock, freemef_tone_map = [], threading.RLock(), tone.tone_map
     monkeypatch.setattr(pipeline, "_DEVICE_LOCK", lock)
     for module in (tone, save):
         monkeypatch.setattr(module, "tone_map", watched)

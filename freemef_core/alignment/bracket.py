@@ -81,8 +81,7 @@ def align_bracket(stack: ExposureStack, progress: Progress = silent) -> list[Ali
 def _comparable(anchor: np.ndarray, current: np.ndarray, floor: float, ceiling: float) -> tuple[np.ndarray, np.ndarray]:
     """Both as grey uint8 on one logarithmic scale, cut to the range that both recorded."""
     target, moving = (
-        cv2.log(sum(np.minimum(plane, ceiling) for plane in image) / np.float32(3 * floor) + 1)
-        for image in (anchor, current)
+        cv2.log(np.minimum(image, ceiling).sum(0) / np.float32(3 * floor) + 1) for image in (anchor, current)
     )
     gain = 255 / max(float(target.max()), 0.5)
     return cv2.convertScaleAbs(target, alpha=gain), cv2.convertScaleAbs(moving, alpha=gain)

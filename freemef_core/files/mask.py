@@ -44,4 +44,7 @@ def _values(mask: StrPath | ArrayLike, name: str) -> np.ndarray:
     values = np.asarray(mask)
     if values.dtype.kind not in "buif":
         raise FreeMEFError(f"The {name} is neither a file's name nor an array of numbers.")
-    return unit_values(values) if values.dtype.kind == "u" else np.nan_to_num(values.astype(np.float32)).clip(0, 1)
+    if values.dtype.kind == "u":
+        return unit_values(values)
+    floats = np.array(values, np.float32)
+    return np.minimum(np.fmax(floats, 0, out=floats), 1, out=floats)  # `fmax` turns NaN into 0

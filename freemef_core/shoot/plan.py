@@ -8,15 +8,14 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..base.errors import FreeMEFError
+from ..base.threads import in_threads
 from ..files.formats import RAW_SUFFIXES
 from ..files.header import read_header
 from ..files.listing import Guard, PassedOver, unguarded
-from ..files.read import THREADS
 from .folders import Folder, folders_of
 from .grouping import group
 from .ledger import MAX_NAME_BYTES, short_name
@@ -113,8 +112,7 @@ def _found(files: list[Path]) -> _Groups:
 
     whole = list(filter(_is_whole_bracket, files))
     others = [path for path in files if path not in whole]
-    with ThreadPoolExecutor(THREADS) as pool:
-        seen = dict(zip(others, pool.map(look, others), strict=True))
+    seen = dict(zip(others, in_threads(look, others), strict=True))
     groups = group([shot for shot in seen.values() if isinstance(shot, Shot)])
     return _Groups(
         [[shot.path for shot in shots] for shots in groups if len(shots) > 1] + [[path] for path in whole],

@@ -59,7 +59,9 @@ def laid_over(under: Result, top: Result, mask: np.ndarray) -> Result:
     def mixed(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray:
         assert first is not None
         assert second is not None
-        return first + (second - first) * cv2.resize(mask, first.shape[:-3:-1], interpolation=cv2.INTER_LINEAR)
+        share, out = cv2.resize(mask, first.shape[:-3:-1], interpolation=cv2.INTER_LINEAR), np.empty_like(first)
+        start, end, weight = map(torch.from_numpy, (first, second, share))
+        return torch.lerp(start, end, weight, out=torch.from_numpy(out)).numpy()
 
     return replace(
         under,

@@ -28,7 +28,7 @@ def refine(pixels: np.ndarray, cell: np.ndarray, clip: np.ndarray) -> None:
         is_clear = cv2.inRange(band, np.zeros(3), clip.astype(float))
         band = cv2.copyTo(band, cv2.dilate(is_clear, np.ones((_SIDE, _SIDE), np.uint8)))  # the rest need no estimate
         highlights.reconstruct(band, clip)
-        red, green, blue = cv2.split((band >> 1).view(np.int16))  # without the last bit, differences fit in int16
+        red, green, blue = cv2.split(np.right_shift(band, 1).view(np.int16))  # so differences fit in int16
         others = [
             (plane, at[: len(band)], cv2.medianBlur(plane - green, _SIDE))
             for plane, at in zip((red, blue), red_and_blue, strict=True)

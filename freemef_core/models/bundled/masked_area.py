@@ -38,6 +38,8 @@ def take_area(
     maps = torch.cat([compute.tensor(mask), *_guess_hidden(small.read(whole), merged)], 1)
 
     def take_band(rows: slice) -> None:
+        if not mask[max(rows.start // scale - 1, 0) : rows.stop // scale + 2].any():
+            return
         only, band = chosen.read((rows, columns)), torch.from_numpy(planes.radiance[None, :, rows])
         area, hidden, guess = enlarge(maps, scale, rows, columns).split([1, 1, 3], 1)
         area = area * (1 if only.valid is None else only.valid)
