@@ -108,8 +108,10 @@ def _painted(strokes: list[tuple[Stroke, bool]], size: tuple[int, int]) -> np.nd
     for stroke, paints in strokes:
         radius = float(np.clip(stroke.radius, 1 / MASK_SIDE, MAX_RADIUS)) * MASK_SIDE
         points = (np.clip(stroke.points, -1, 2) * (width, height)).astype(np.int32)
-        line = np.zeros_like(mask)
+        line = np.zeros(mask.shape, np.uint8)
         cv2.polylines(line, [np.vstack([points[:1], points])], False, (1,), round(2 * radius))
         side = 2 * round(radius * FEATHER) + 1
-        mask += cv2.blur(line, (side, side)) * (paints - mask)
+        left, top, across, down = cv2.boundingRect(line)
+        box = np.s_[max(top - side, 0) : top + down + side, max(left - side, 0) : left + across + side]
+        mask[box] += cv2.boxFilter(line[box], cv2.CV_32F, (side, side)) * (paints - mask[box])
     return np.rint(mask * 255).astype(np.uint8)

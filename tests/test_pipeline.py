@@ -1,6 +1,8 @@
 """`fuse` and `fuse_linear`, and the tables of options behind them."""
 
 import inspect
+import subprocess
+import sys
 import threading
 from dataclasses import dataclass
 
@@ -14,7 +16,6 @@ import freemef_core as freemef
 from freemef_core import FreeMEFError, pipeline
 from freemef_core.base import rows
 from freemef_core.base.options import ALIGN, LOAD, RESTORE, Delivery, Settings
-from freemef_core.base.threads import in_threads
 from freemef_core.stages import restore, save, tone
 
 STAGES = {LOAD: "load_exposure_stack", ALIGN: "align_rssm", RESTORE: "guided_restore"}
@@ -79,9 +80,21 @@ def test_a_bad_option_is_named(bracket, option):
         freemef.fuse(bracket, **option)
 
 
+def test_loading_and_aligning_need_no_pytorch_and_give_the_same_picture_early(bracket, tmp_path):
+    script = """if True:
+        import sys, numpy, freemef_core as freemef
+        from freemef_core.alignment.bracket import align_bracket
+        align_bracket(freemef.load_exposure_stack(sys.argv[2:]))
+        assert "torch" not in sys.modules
+        numpy.save(sys.argv[1], freemef.fuse_linear(sys.argv[2:]).linear)
+    """
+    subprocess.run([sys.executable, "-c", script, tmp_path / "a.npy", *bracket], check=True)
+    np.testing.assert_allclose(np.load(tmp_path / "a.npy"), freemef.fuse_linear(bracket).linear, rtol=1e-3, atol=1e-4)
+
+
 def test_tone_mapping_holds_the_device_lock(bracket, tmp_path, monkeypatch):
     def watched(*arguments, **options):
-        held.extend(in_threads(lambda _: not lock.acquire(blocking=False), [0]))
+        held.append(lock._is_owned())
         return freemef_tone_map(*arguments, **options)
 
     held, lock, freemef_tone_map = [], threading.RLock(), tone.tone_map

@@ -53,8 +53,8 @@ def likeness(dark: np.ndarray, bright: np.ndarray, has_data: np.ndarray) -> Like
     """How two glances of one size compare. `has_data` is true where both hold data."""
     if min(dark.shape) < 2 * BLOCK or has_data.mean() < 0.25:
         return Likeness.UNKNOWN
-    ranks = np.linspace(0, 1, 129)
-    dark_values, bright_values = (np.quantile(grey[has_data], ranks) for grey in (dark, bright))
+    ranks = np.linspace(0, has_data.sum() - 1, 129).astype(int)
+    dark_values, bright_values = (np.sort(grey[has_data])[ranks] for grey in (dark, bright))
     shared = (dark_values > BLACK) & (bright_values < WHITE)
     if shared.mean() < 0.1:
         return Likeness.UNKNOWN

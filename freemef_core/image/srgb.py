@@ -7,9 +7,14 @@ LUMINANCE = (0.2126, 0.7152, 0.0722)
 
 
 def encode(light: np.ndarray) -> np.ndarray:
-    return (1.055 * light.clip(min=0.0031308) ** (1 / 2.4) - 0.055).clip(max=12.92 * light)
+    return (1.055 * _power(light.clip(min=0.0031308), 1 / 2.4) - 0.055).clip(max=12.92 * light)
 
 
 def decode(value: np.ndarray) -> np.ndarray:
-    line, power = value / 12.92, ((value.clip(min=0.04045) + 0.055) / 1.055) ** 2.4
+    line, power = value / 12.92, _power((value.clip(min=0.04045) + 0.055) / 1.055, 2.4)
     return line + (value > 0.04045) * (power - line)
+
+
+def _power(x: np.ndarray, exponent: float) -> np.ndarray:
+    """On most processors, NumPy takes logarithms and exponentials of several floats at once, but powers one by one."""
+    return np.exp(np.log(x) * exponent)  # type: ignore[no-any-return]

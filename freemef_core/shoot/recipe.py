@@ -12,7 +12,7 @@ from ..models.storage import locate
 from ..pipeline import Pipeline
 from .ledger import checksum
 
-ALGORITHM = 2  # raise it when a release gives other pictures from the same recipe, as new bundled weights do
+ALGORITHM = 3  # raise it when a release gives other pictures from the same recipe, as new bundled weights do
 
 _ONLY_FOR = {"quality": "JPEG", "gain_map": "JPEG", "exr_space": "EXR"}  # the options that one format alone heeds
 

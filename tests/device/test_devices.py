@@ -77,7 +77,7 @@ def test_with_a_gpu_the_cpu_aligns_while_another_bracket_has_the_device(bracket,
     held, align_bracket = [], align.align_bracket
 
     def recording(*arguments):
-        held.append(pipeline._DEVICE_LOCK.locked())
+        held.append(pipeline._DEVICE_LOCK._is_owned())
         return align_bracket(*arguments)
 
     monkeypatch.setattr(align, "align_bracket", recording)
