@@ -1,6 +1,6 @@
 """Time FreeMEF beside OpenCV and Hugin on one bracket, and print the figures as tables.
 
-    python benchmarks/speed.py DARK.jpg MIDDLE.jpg BRIGHT.jpg [--only rivals,loaded,stages,formats,scaling,authors]
+    python benchmarks/speed.py DARK.jpg MIDDLE.jpg BRIGHT.jpg [--only rivals,busy,loaded,stages,formats,...]
 
 Each time is the best of a few runs. Hugin needs align_image_stack and enfuse on the PATH.
 """
@@ -27,6 +27,7 @@ from freemef_core.device.compute import pick_device
 from freemef_core.files.formats import FORMATS
 from freemef_core.models.paper.network import PictureNetwork
 from freemef_core.models.storage import save_model
+from freemef_core.stages.edit import with_edit
 
 Rows = Iterator[tuple[str, str]]
 
@@ -89,6 +90,17 @@ def rivals(files: list[Path], folder: Path) -> Rows:
     )
 
 
+def busy(files: list[Path], folder: Path) -> Rows:
+    """Beside two programs that each want a whole core."""
+    others = [psutil.Popen([PYTHON, "-c", "while True: pass"]) for _ in range(2)]
+    try:
+        yield "OpenCV AlignMTB + Mertens", process([PYTHON, PEER, folder / "out.jpg", *files], runs=1)
+        yield "`freemef fuse`", process(fusing(files, folder))
+    finally:
+        for other in others:
+            other.kill()
+
+
 def loaded(files: list[Path], folder: Path) -> Rows:
     """From files to a saved JPEG, with the libraries imported. FreeMEF and its peer take turns."""
     out, model = folder / "out.jpg", freemef.load_model()
@@ -118,6 +130,8 @@ def stages(files: list[Path], folder: Path) -> Rows:
     }
     for name, step in steps.items():
         yield name, f"{best(step):.2f} s"
+    darkened = freemef.tone_map(result, freemef.Look(exposure=-0.3))
+    yield "Put Edit Back, with every pixel changed", f"{best(partial(with_edit, result, darkened), 1):.2f} s"
 
 
 def formats(files: list[Path], folder: Path) -> Rows:
@@ -154,7 +168,7 @@ def authors(files: list[Path], folder: Path) -> Rows:
         yield f"Whole process, 3 x {size} MP", process(command, runs=1)
 
 
-SECTIONS = {section.__name__: section for section in (rivals, loaded, stages, formats, scaling, authors)}
+SECTIONS = {section.__name__: section for section in (rivals, busy, loaded, stages, formats, scaling, authors)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
