@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 from .alignment.bracket import Alignment
 from .alignment.warp import positions, sample
 from .image import srgb
-from .image.frame import ExposureStack, Frame
+from .image.frame import ExposureStack, Frame, look_up
 from .image.lettering import write
 from .image.result import Result
 
@@ -34,8 +34,14 @@ def as_shot(frame: Frame, pixels: np.ndarray) -> np.ndarray:
     """`pixels`, shaped (height, width, 3) and encoded as the frame's are, as its camera would show them."""
     response = frame.table[1] if frame.rendering is None else frame.rendering
     codes = np.interp(srgb.decode(np.linspace(0, 1, _LEVELS)), response, np.linspace(0.5, 255.5, len(response)))
-    light = cv2.transform(cv2.merge(list(frame.light(np.ascontiguousarray(pixels)))), frame.primaries)
-    return codes.astype(np.uint8)[(srgb.encode(light.clip(0, 1)) * (_LEVELS - 1) + 0.5).astype(np.intp)]
+
+    def shown(light: np.ndarray) -> np.ndarray:
+        return codes.astype(np.uint8)[(srgb.encode(light.clip(0, 1)) * (_LEVELS - 1) + 0.5).astype(np.intp)]
+
+    pixels = np.ascontiguousarray(pixels)
+    if np.array_equal(frame.primaries, np.eye(3)):  # then each channel's codes can go through one table
+        return cv2.merge(list(look_up(shown(frame.table), pixels)))
+    return shown(cv2.transform(cv2.merge(list(frame.light(pixels))), frame.primaries))
 
 
 def notices_of(stack: ExposureStack) -> list[str]:

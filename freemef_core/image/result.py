@@ -89,6 +89,9 @@ class Result:
         height, width = (max(1, round(side * long_edge / max(self.size))) for side in self.size)
 
         def resized(plane: np.ndarray) -> np.ndarray:
+            scale = round(max(self.size) / long_edge)  # a whole factor is several times faster
+            if (height, width) == tuple(round(side * (1 / scale)) for side in self.size):
+                return shrink(plane, scale)
             return cv2.resize(plane, (width, height), interpolation=cv2.INTER_AREA)
 
         if self.valid is None:

@@ -26,8 +26,9 @@ def refine(pixels: np.ndarray, cell: np.ndarray, clip: np.ndarray) -> None:
         band, own = np.vstack([above, pixels[top : top + _ROWS + _HALO]]), slice(len(above), len(above) + _ROWS)
         above = band[own][-_HALO:]
         is_clear = cv2.inRange(band, np.zeros(3), clip.astype(float))
-        band = cv2.copyTo(band, cv2.dilate(is_clear, np.ones((_SIDE, _SIDE), np.uint8)))  # the rest need no estimate
-        highlights.reconstruct(band, clip)
+        if not is_clear.all():
+            band = cv2.copyTo(band, cv2.dilate(is_clear, np.ones((_SIDE, _SIDE), np.uint8)))  # the rest has no say
+            highlights.reconstruct(band, clip)
         red, green, blue = cv2.split(np.right_shift(band, 1).view(np.int16))  # so differences fit in int16
         others = [
             (plane, at[: len(band)], cv2.medianBlur(plane - green, _SIDE))
@@ -36,5 +37,5 @@ def refine(pixels: np.ndarray, cell: np.ndarray, clip: np.ndarray) -> None:
         for plane, at, difference in others:
             cv2.copyTo(cv2.subtract(plane, difference), at, green)
         red, blue = (cv2.copyTo(plane, at, cv2.add(green, difference)) for plane, at, difference in others)
-        refined = np.maximum(cv2.merge([red, green, blue])[own], 0).view(np.uint16) << 1
-        cv2.copyTo(refined, is_clear[own], pixels[top : top + _ROWS])
+        refined = cv2.merge([cv2.threshold(plane[own], 0, 0, cv2.THRESH_TOZERO)[1] for plane in (red, green, blue)])
+        cv2.copyTo(refined.view(np.uint16) * np.uint16(2), is_clear[own], pixels[top : top + _ROWS])

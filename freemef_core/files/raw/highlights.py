@@ -21,6 +21,8 @@ def reconstruct(pixels: np.ndarray, clip: np.ndarray) -> None:
     for top in range(0, len(pixels), _ROWS):
         rows = pixels[top : top + _ROWS]
         hits = np.flatnonzero(cv2.inRange(rows, np.zeros(3), clip.astype(float)) == 0)
+        if not len(hits):
+            continue
         places = 3 * hits + np.arange(3)[:, None]
         found = rows.take(places).astype(np.float32)
         over = found * (1 / clip.astype(np.float32))[:, None] - 1
