@@ -23,7 +23,8 @@ from .uploads import check_size
 
 PREVIEW_EDGE = 1400
 MAX_FUSIONS = 4  # each holds about 0.4 GB at 24 MP, and up to twice that once zoomed
-LOADED, ALIGNED = 0.3, 0.45  # the share of aligning a bracket that is loading it, and that of fusing it that is both
+ALIGNED = 0.45  # the share of a fusion's time that loading and aligning take
+LOADED = 0.3  # the share of that which loading takes
 IDLE_SECONDS = 1800  # when nobody has used the demo for this long, its memory is given back
 
 Show = Callable[[ExposureStack | Result], None]
@@ -122,9 +123,8 @@ def _restored(
 
     def merge(i: int, frame: Path, mask: np.ndarray) -> Result:
         share = part(progress, i / len(masks), (i + 1) / len(masks))
-        return pipeline.with_settings(mask=mask, mask_frame=frame.name).restore(
-            fused, share, show if len(masks) == 1 else None
-        )
+        on_draft = show if len(masks) == 1 else None  # it would lack the other frames' areas
+        return pipeline.with_settings(mask=mask, mask_frame=frame.name).restore(fused, share, on_draft)
 
     first, *others = masks.items()
     result = merge(0, *first)

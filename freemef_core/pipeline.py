@@ -105,18 +105,18 @@ class Pipeline:
     def fuse(self, paths: Paths, progress: Progress = silent) -> "Result":
         """Stages 1 to 3."""
         from .alignment.bracket import align_bracket
+        from .stages import load  # noqa: F401 - here, since two threads that import at once can deadlock
 
         def prepared() -> "tuple[ExposureStack, list[Alignment] | None]":
             stack = self.load(paths)
             return stack, align_bracket(stack) if is_first and self.settings.align else None
 
         progress(0)
-        is_first = (
-            "torch" not in sys.modules
-        )  # importing it takes longer than loading and aligning, which do without it
+        # Importing PyTorch takes longer than loading and aligning, which do without it.
+        is_first = "torch" not in sys.modules
         with ThreadPoolExecutor(1) as pool:
             preparing = pool.submit(prepared)
-            self.model  # noqa: B018
+            self.model  # noqa: B018 - reading it loads it
             with explaining_memory():
                 stack, alignments = preparing.result()
         return self.merge(stack, part(progress, LOADED / MERGED, 1), alignments=alignments)
