@@ -14,7 +14,6 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from uuid import uuid4
 
 import cv2
 import numpy as np
@@ -147,7 +146,7 @@ if __name__ == "__main__":
         frames = resized(arguments.files, Path(scratch), len(arguments.files), arguments.megapixels, deep=False)
         height, width = freemef.load_exposure_stack(frames[:1]).size
         painted = cv2.circle(np.zeros((height, width), np.uint8), (width // 2, height // 2), height // 4, (255,), -1)
-        cv2.imwrite(str(mask_file := Path(scratch, f"{uuid4().hex}.png")), painted)
+        cv2.imwrite(str(mask_file := Path(scratch, "mask.png")), painted)
         timers = {name: FRONT_ENDS[name](frames, mask_file, arguments.comfyui) for name in arguments.only.split(",")}
         print(f"| {arguments.megapixels} MP | {' | '.join(timers)} |\n| --- |{' --- |' * len(timers)}")
         for feature, chosen in FEATURES.items():

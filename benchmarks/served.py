@@ -21,7 +21,7 @@ from playwright.sync_api import sync_playwright
 from speed import Rows, best
 
 WORKFLOW = Path(__file__).parent.parent / "workflows" / "api" / "Fuse a bracket.json"
-LOAD, ALIGN, RESTORE, TONE, SAVE = "12345"
+LOAD, RESTORE, TONE, SAVE = "1", "3", "4", "5"
 NEXT_PICTURE = "old => { const { src } = document.querySelector('.draft'); return src !== old && src; }"
 
 

@@ -14,7 +14,7 @@ from freemef_core import ExposureStack, Fused, Result, load_model
 from freemef_core.base.options import ALIGN, LOAD
 from freemef_core.base.progress import Progress, part
 from freemef_core.image.frame import Frame, unit_values
-from freemef_core.pipeline import Pipeline
+from freemef_core.pipeline import ALIGNED, LOADED, Pipeline
 from freemef_core.previews import as_shot, notices_of
 from freemef_core.stages.masks import laid_over
 
@@ -23,8 +23,7 @@ from .uploads import check_size
 
 PREVIEW_EDGE = 1400
 MAX_FUSIONS = 4  # each holds about 0.4 GB at 24 MP, and up to twice that once zoomed
-ALIGNED = 0.45  # the share of a fusion's time that loading and aligning take
-LOADED = 0.3  # the share of that which loading takes
+RESTORING = LOADED + ALIGNED * (1 - LOADED)  # the share of a fusion's time that has passed when stage 3 starts
 IDLE_SECONDS = 1800  # when nobody has used the demo for this long, its memory is given back
 
 Show = Callable[[ExposureStack | Result], None]
@@ -72,8 +71,8 @@ class Fusions:
         if fusion := self.kept(recipe):
             return fusion
         pipeline = Pipeline(recipe.settings, loaded_model=self.model)
-        stack, fused = self._aligned(pipeline, recipe, part(progress, 0, ALIGNED), show)
-        result = _restored(pipeline, fused, recipe.masks(stack.size), part(progress, ALIGNED, 1), show)
+        stack, fused = self._aligned(pipeline, recipe, progress, show)
+        result = _restored(pipeline, fused, recipe.masks(stack.size), part(progress, RESTORING, 1), show)
         fusion = Fusion(
             result,
             result.shrunk(PREVIEW_EDGE),
@@ -110,7 +109,7 @@ class Fusions:
             progress(LOADED)
             if show is not None:
                 show(stack)
-            last = self._last_aligned = key, stack, pipeline.align(stack, part(progress, LOADED, 1))
+            last = self._last_aligned = key, stack, pipeline.align(stack, part(progress, LOADED, RESTORING))
         return last[1:]
 
 

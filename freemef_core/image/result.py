@@ -87,10 +87,11 @@ class Result:
         if long_edge is None or long_edge >= max(self.size):
             return self
         height, width = (max(1, round(side * long_edge / max(self.size))) for side in self.size)
+        scale = round(max(self.size) / long_edge)
+        is_whole_factor = (height, width) == tuple(round(side * (1 / scale)) for side in self.size)
 
         def resized(plane: np.ndarray) -> np.ndarray:
-            scale = round(max(self.size) / long_edge)  # a whole factor is several times faster
-            if (height, width) == tuple(round(side * (1 / scale)) for side in self.size):
+            if is_whole_factor:  # which is several times faster
                 return shrink(plane, scale)
             return cv2.resize(plane, (width, height), interpolation=cv2.INTER_AREA)
 

@@ -16,5 +16,5 @@ def decode(value: np.ndarray) -> np.ndarray:
 
 
 def _power(x: np.ndarray, exponent: float) -> np.ndarray:
-    """On most processors, NumPy takes logarithms and exponentials of several floats at once, but powers one by one."""
+    """Without AVX-512, NumPy takes logarithms and exponentials of several floats at once, but powers one by one."""
     return np.exp(np.log(x) * exponent)  # type: ignore[no-any-return]

@@ -45,8 +45,8 @@ def align_rssm(
 
     With `align` off, only the network's own deformable alignment runs. The model is moved to the device. If that is a
     GPU that fails its self-check or is full, the CPU does the work, and the stack gets a notice. `device_lock` is
-    held while the device works, but not while the alignment is found. `alignments` are those of an earlier `Fused` of
-    this stack, which spares finding them again.
+    held while the device works, but not while the alignment is found. `alignments` are what `align_bracket` gave for
+    this stack, if the caller has them already.
     """
     compute, network = Compute(choose(device).device, precision), load_model() if model is None else model
     with ThreadPoolExecutor(1) as pool:

@@ -71,12 +71,10 @@ def with_edit(
         damping[:, band] = DAMPING * is_changed
 
     def correct(shown: np.ndarray, is_first: bool, band: slice) -> None:
-        error = torch.from_numpy(look_up(levels, target[band]) - look_up(levels, shown[band])).clamp_(
-            -MAX_STEP, MAX_STEP
-        )
-        last = damping[:, band].float()
+        stops = look_up(levels, target[band]) - look_up(levels, shown[band])
+        error, last = torch.from_numpy(stops).clamp_(-MAX_STEP, MAX_STEP), damping[:, band].float()
         overshot = (last * error).sign_().clamp_(max=0)  # -1 or 0
-        share = last if is_first else torch.addcmul(last.abs_(), last, overshot, value=0.5)
+        share = last if is_first else last.abs() * (1 + overshot / 2)
         light[:, band] *= (share * error).exp2_()
         damping[:, band] = share.copysign_(error)
 

@@ -27,9 +27,8 @@ SCENE_STOPS = -7, 2  # about the reference's white, so that it has both noisy an
 NOISE, SQUARE = 0.002, 0.05  # as shares of white
 # In 8-bit codes. A sound GPU differs from the CPU only by rounding, and a faulty one by something that can be seen.
 MAX_MEAN_DIFFERENCE, MAX_DIFFERENCE = 0.25, 5
-MAX_STATE_DIFFERENCE = (
-    0.01  # of RSSM's state, relative. A fault there may show in other pictures, though not in this one
-)
+# Of RSSM's state, relative. A fault there may show in other pictures, though not in this one.
+MAX_STATE_DIFFERENCE = 0.01
 
 _passed: set[torch.device] = set()
 _LOCK = Lock()

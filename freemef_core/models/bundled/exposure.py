@@ -47,6 +47,10 @@ class Exposure:
         """1 where a channel is clipped."""
         return ramp(self.level, *NEARLY_CLIPPED)
 
+    def to_darker_scale(self) -> tuple[Tensor, Tensor]:
+        """The factors that take this frame's light and the reference's to the scale of the darker of the two."""
+        return (1 / self.gain).clamp(max=1), self.gain.clamp(max=1)
+
 
 @dataclass(frozen=True, eq=False)
 class Composite:
@@ -96,7 +100,7 @@ class Composite:
     def shared_range(self, frame: Exposure) -> tuple[Tensor, Tensor, Tensor]:
         """The factors that take the frame's levels and the composite's to the darker one's scale, and where the first
         of the two clips on that scale."""
-        own, theirs = (1 / frame.gain).clamp(max=1), frame.gain.clamp(max=1)
+        own, theirs = frame.to_darker_scale()
         return own, theirs, (self.ceiling * theirs).clamp_(max=own)
 
     def difference(self, frame: Exposure) -> Tensor:

@@ -218,7 +218,7 @@ def _relief(frame: Exposure, composite: Composite) -> Tensor:
 @torch.no_grad()
 def _gap(frame: Exposure, reference: Tensor) -> Tensor:
     """How much more a frame shows than the reference's light does, at half size, as in `Composite.difference`."""
-    own, theirs = (1 / frame.gain).clamp(max=1), frame.gain.clamp(max=1)
+    own, theirs = frame.to_darker_scale()
     limit = frame.clip * (NEARLY_CLIPPED[0] * own * theirs)
     a, b = (x.minimum(limit).add_(NOISE_FLOOR).sqrt_() for x in (_halved(frame.light) * own, reference * theirs))
     return a.sub_(b).half()
