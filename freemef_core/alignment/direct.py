@@ -7,6 +7,7 @@ grid says how far it is still off, in the directions that its edges show, and a 
 import cv2
 import numpy as np
 
+from ..device.matrices import product
 from ..image.frame import shrink
 from .warp import covered, positions, sample
 
@@ -46,7 +47,7 @@ def refined(target: np.ndarray, moving: np.ndarray, start: np.ndarray) -> np.nda
         heights, precision = _fitted(basis, wanted, precision, heights, TOLERANCE * level)
         terms = np.zeros((2, *sizes.shape), np.float32)
         terms[:, sizes > 0] = heights.T * sizes[sizes > 0]
-        field = start + cv2.merge(list(down @ terms @ across.T))
+        field = start + cv2.merge([product(down, plane) for plane in terms @ across.T])
     motion = wanted + start[grid][CELL // 2 :: CELL, CELL // 2 :: CELL].reshape(-1, 2)
     moved, missed = (np.sqrt(_squared(x, precision).sum()) for x in (motion, wanted - basis @ heights))
     is_still = moved < np.hypot(TRIPOD_RATIO * missed, TRIPOD_CHANCE)
@@ -87,7 +88,7 @@ def _fitted(
     lenient = _loosened(precision, tolerance)
     for _ in range(REWEIGHTINGS):
         weights = precision / np.square(1 + _squared(shifts - basis @ heights, lenient) / 4)[:, None, None]
-        xx, xy, yy = ((basis.T * weights[:, i, j]) @ basis for i, j in ((0, 0), (0, 1), (1, 1)))
+        xx, xy, yy = (product(basis.T * weights[:, i, j], basis) for i, j in ((0, 0), (0, 1), (1, 1)))
         pull = basis.T @ (weights @ shifts[..., None])[..., 0]
         heights = np.linalg.solve(np.block([[xx, xy], [xy, yy]]) + np.eye(pull.size), pull.T.ravel()).reshape(2, -1).T
     return heights, weights

@@ -12,6 +12,8 @@ from ..base.errors import FreeMEFError
 from .choice import Device as Device
 from .choice import pick_device as pick_device
 
+LARGE_BLOCK = 32_000_000  # bytes
+
 
 @dataclass(frozen=True)
 class Compute:
@@ -32,6 +34,9 @@ class Compute:
     @contextmanager
     def running(self) -> Iterator[None]:
         """No gradients. Unless float32 is asked for, the process's settings decide where TensorFloat-32 is used."""
+        # glibc hands freed memory back to the system once there is twice as much as the largest block yet freed, up to
+        # this size. Without one, each tile's maps would have their pages mapped and cleared again.
+        np.empty(LARGE_BLOCK, np.uint8)
         exact = self.precision == "float32" and self.device.type == "cuda"
         with torch.no_grad(), _without_tf32() if exact else nullcontext():
             yield

@@ -14,6 +14,7 @@ import numpy as np
 from PIL.ExifTags import Base
 
 from ..base.threads import in_threads
+from ..device.matrices import product
 from ..image.frame import Frame, unit_values
 
 BLOCK = 8  # pixels along the side of a sampled block
@@ -114,5 +115,5 @@ def _detail(frame: Frame, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     where = (corners[:, None] + offsets).astype(np.float32)
     pixels = cv2.remap(frame.pixels, where, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)  # type: ignore[call-overload]
     blocks = unit_values(pixels).swapaxes(1, 2).reshape(-1, BLOCK**2)
-    detail = blocks - blocks @ _PLANE @ _PLANE.T
+    detail = blocks - product(product(blocks, _PLANE), _PLANE.T)
     return blocks.mean(1).reshape(-1, 3), detail.reshape(len(corners), -1)

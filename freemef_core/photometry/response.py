@@ -12,6 +12,7 @@ from functools import partial
 
 import numpy as np
 
+from ..device.matrices import product
 from ..image import srgb
 from .matches import Matches
 
@@ -119,7 +120,7 @@ def _least_squares(residuals: Callable[[np.ndarray], np.ndarray], start: np.ndar
     best, error, damping, nudge = start, residuals(start[None])[0], 1e-3, 1e-5
     for _ in range(MAX_ITERATIONS):
         jacobian = (residuals(best + nudge * np.eye(len(best))) - error).T / nudge
-        normal, gradient, cost = jacobian.T @ jacobian, jacobian.T @ error, error @ error
+        normal, gradient, cost = product(jacobian.T, jacobian), jacobian.T @ error, error @ error
         while damping < 1e4:
             trial = best - np.linalg.solve(normal + damping * np.diag(normal.diagonal()), gradient)
             if (trial_error := residuals(trial[None])[0]) @ trial_error < cost:

@@ -12,6 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..device.matrices import product
+
 STEP = 0.5  # stops between the grid's levels
 CELL = 5  # pixels of the small picture along a cell's side
 MARGIN = 2.5  # stops that the grid reaches beyond the small picture, whose extremes were averaged away
@@ -105,8 +107,10 @@ class Grid:
         upper = weights * self.shares
         sums = np.bincount(self.bins, weights - upper, size) + np.bincount(self.bins + across, upper, size)
         sums = sums.astype(np.float32) * (down * across / len(self.bins))
-        blurred = _blur_matrix(down, cells, False) @ sums.reshape(down, -1)
-        return (blurred.reshape(-1, across) @ _blur_matrix(across, cells, self.wraps).T).reshape(self.values.shape)
+        blurred = product(_blur_matrix(down, cells, False), sums.reshape(down, -1))
+        return product(blurred.reshape(-1, across), _blur_matrix(across, cells, self.wraps).T).reshape(
+            self.values.shape
+        )
 
 
 def _blur_matrix(size: int, deviation: float, wraps: bool) -> np.ndarray:
