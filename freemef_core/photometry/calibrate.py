@@ -12,7 +12,7 @@ from ..image.frame import ExposureStack, Frame, unit_values
 from .drift import without_drift
 from .matches import Matches, match_aligned, match_histograms, match_shadows, pooled
 from .response import estimate_response, fit_response
-from .stops import SETTING_ERROR, measured_steps, overlapping, with_gaps_guessed
+from .stops import SETTING_ERROR, measurable, measured_steps, overlapping, with_gaps_guessed
 
 # JPEG ringing and chroma subsampling pull clipped pixels this far below the top of the range.
 CLIP_MARGIN = 5 / 255
@@ -51,7 +51,8 @@ def calibrated(stack: ExposureStack, matches: Sequence[Matches]) -> ExposureStac
     if frames[0].is_calibrated:
         steps = measured_steps(frames[0], matches)
         if stated is not None:
-            steps = np.where(seen & (np.abs(np.diff(stated) - steps) < SETTING_ERROR), steps, np.diff(stated))
+            is_finer = measurable(matches) & (np.abs(np.diff(stated) - steps) < SETTING_ERROR)
+            steps = np.where(is_finer, steps, np.diff(stated))
     else:
         response = estimate_response(matches) if stated is None else fit_response(matches, stated)
         steps, clip = np.diff(response.stops), response.light(clipping_values(stack.previews)).astype(np.float32)
@@ -69,11 +70,7 @@ def recalibrated(stack: ExposureStack, aligned: Sequence[np.ndarray], valid: Seq
     """Fit curve and stops again from previews that are aligned, and even out what differs from frame to frame."""
     like = stack.frames[0]
     matches, shadows = (match_neighbours(matcher, like, aligned, valid) for matcher in (match_aligned, match_shadows))
-    # Fine texture and small lights have no flat areas to match, so their histograms stand in. Not for a RAW file's
-    # colours, which hardly drift: demosaicing tints fine lines beside clipped areas, and that tint would be spread.
-    filled = list(matches)
+    # Fine texture and small lights have no flat areas to match, so their histograms stand in.
     for i in np.flatnonzero([len(pooled(channels).dark) < MIN_ALIGNED_MATCHES for channels in matches]).tolist():
-        [filled[i]] = match_neighbours(match_histograms, like, aligned[i : i + 2], valid[i : i + 2])
-    return without_drift(
-        calibrated(stack, list(map(pooled, filled))), matches if like.is_calibrated else filled, shadows
-    )
+        [matches[i]] = match_neighbours(match_histograms, like, aligned[i : i + 2], valid[i : i + 2])
+    return without_drift(calibrated(stack, list(map(pooled, matches))), matches, shadows)

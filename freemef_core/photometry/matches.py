@@ -21,6 +21,10 @@ MAX_SPAN = 0.25  # of the values in a 5 x 5 window; more is an edge, where blur 
 HEADROOM = 3 / 255  # flat areas are reliable this far above `top`, which allows for ringing at edges
 RANK_ERROR = 0.04  # the share of the pixels on one side of a value that motion and shifted borders may add or remove
 RANK_FLOOR, ALIGNED_FLOOR = 0.004, 0.0012  # the least error of a match, by rank and pixel by pixel
+# As the share of a frame's unclipped pixels that lie beside clipped ones crosses this range, the error of a match at
+# white rises to the next figure. That is large, since all the matches err the same way.
+MIXED_SHARES, MIXED_ERROR = (0.5, 0.8), 4
+_WINDOW = np.ones((5, 5), np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +39,14 @@ class Matches:
 def match_histograms(dark: np.ndarray, bright: np.ndarray, valid: np.ndarray, top: float) -> list[Matches]:
     """Pair values by rank (Grossberg and Nayar 2003), which needs no alignment.
 
-    Every pixel is counted, so a small moon in a black sky is matched too.
+    Every pixel is counted, so a small moon in a black sky is matched too. But a pixel beside a clipped one is partly
+    made of it, and so is too dark. Where there is little else, as with twigs against the sky, that would pass for a
+    camera's shoulder, so the matches count for less, the brighter they are.
     """
     found, edges = [], _bin_edges(top)
+    unclipped = valid & ~_is_clipped(bright, top)
+    mixed = np.count_nonzero(unclipped & _is_clipped(cv2.dilate(bright, _WINDOW), top))
+    doubt = MIXED_ERROR * np.interp(mixed / max(np.count_nonzero(unclipped), 1), MIXED_SHARES, (0, 1))
     for (a_values, a_ranks), (b_values, b_ranks) in zip(_ranks(dark, valid), _ranks(bright, valid), strict=True):
         ranks = np.interp(edges, b_values, b_ranks)
         middle = (ranks[1:] + ranks[:-1]) / 2
@@ -45,7 +54,7 @@ def match_histograms(dark: np.ndarray, bright: np.ndarray, valid: np.ndarray, to
         low, a, high = (np.interp(middle + side * slack, a_ranks, a_values) for side in (-1, 0, 1))
         good = (np.diff(ranks) >= MIN_COUNT) & (a > MIN_VALUE)
         b = np.interp(middle, b_ranks, b_values)
-        found.append(_matches(a[good], b[good], (high - low)[good] / 2, RANK_FLOOR))
+        found.append(_matches(a[good], b[good], ((high - low) / 2 + doubt * b**3)[good], RANK_FLOOR))
     return found
 
 
@@ -55,11 +64,9 @@ def match_aligned(dark: np.ndarray, bright: np.ndarray, valid: np.ndarray, top: 
     Pixels are binned by the brighter frame's value. It is the less noisy, and each of its bins holds true pairs, so
     the pairs that moving things make stay a minority that a median removes.
     """
-    window, white = np.ones((5, 5), np.uint8), np.iinfo(bright.dtype).max
-    highest = cv2.dilate(bright, window)
-    # Cameras shift a colour as soon as one of its channels clips, so all three must be below the limit.
-    usable = valid & (_strongest(highest) < (top + HEADROOM) * white)
-    usable &= _strongest(highest - cv2.erode(bright, window)) < MAX_SPAN * white
+    highest, white = cv2.dilate(bright, _WINDOW), np.iinfo(bright.dtype).max
+    usable = valid & ~_is_clipped(highest, top)
+    usable &= _strongest(highest - cv2.erode(bright, _WINDOW)) < MAX_SPAN * white
     usable &= _strongest(bright) > 2 * MIN_VALUE * white
     edges, found = _bin_edges(top + HEADROOM), []
     for a, b in zip(*_samples(dark, bright, usable), strict=True):
@@ -92,6 +99,11 @@ def match_shadows(dark: np.ndarray, bright: np.ndarray, valid: np.ndarray, top: 
 
 def pooled(channels: Sequence[Matches]) -> Matches:
     return Matches(*np.hstack([[m.dark, m.bright, m.error] for m in channels]))
+
+
+def _is_clipped(pixels: np.ndarray, top: float) -> np.ndarray:
+    """Cameras shift a colour as soon as one of its channels clips, so any one counts."""
+    return _strongest(pixels) >= (top + HEADROOM) * np.iinfo(pixels.dtype).max
 
 
 def _bin_edges(top: float) -> np.ndarray:

@@ -12,6 +12,7 @@ from .response import NEAR_SRGB, fit_response
 
 MIN_MATCHES = 4  # with fewer, two frames share no range of light
 SETTING_ERROR = 0.4  # in stops: how far a shutter or an aperture can be from its setting
+MAX_MATCH_ERROR = 0.13  # as a share of the darker value, which is about as many stops
 # An unknown curve leaves a common factor on the stops open. These are ranges of the stops that the pixels give under
 # sRGB's overall contrast, over the true ones. Real brackets gave 1.14 to 1.24, and rendered ones 0.9 to 1.35.
 USUAL_FACTORS = 0.82, 1.5
@@ -30,12 +31,18 @@ def overlapping(matches: Sequence[Matches]) -> np.ndarray:
     return np.array([len(m.dark) >= MIN_MATCHES for m in matches], bool)
 
 
+def measurable(matches: Sequence[Matches]) -> np.ndarray:
+    """For each frame and the next, whether the pixels show the step between them well enough to overrule a tag."""
+    return np.array([(m.error < MAX_MATCH_ERROR * m.dark).sum() >= MIN_MATCHES for m in matches], bool)
+
+
 def judge_tags(stated: Sequence[float], like: Frame, matches: Sequence[Matches]) -> Agreement:
     """`stated` has each frame's stops, dark to bright. `like` is one of the frames."""
     seen = overlapping(matches)
     said = np.diff(stated)
     if (said[~seen] < SETTING_ERROR).any() and seen.any():
         return Agreement.DISAGREE  # frames that are equally exposed would share their range
+    seen = measurable(matches)
     said = said[seen]
     if like.is_calibrated:
         fits = (np.abs(said - measured_steps(like, matches)[seen]) < SETTING_ERROR).all()

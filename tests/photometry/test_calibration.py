@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 import pytest
-from scenes import error_in_stops, expose, landscape, moved, with_box
+from scenes import error_in_stops, expose, landscape, moved, with_box, write_raw
 
 from freemef_core import FreeMEFError, align_rssm, fuse_linear, guided_restore, load_exposure_stack, stack_images
 from freemef_core.image import srgb
@@ -57,6 +57,26 @@ def test_tags_that_scale_the_true_steps_are_not_silently_believed(studio, curve,
 def test_a_small_moon_gives_its_stops(studio):
     stack = align_rssm(load_exposure_stack(studio.shoot(moon(), tagged=None), reference="middle")).stack
     assert stack.stops == pytest.approx((-2, 0, 2), abs=0.3)
+
+
+@pytest.mark.parametrize("kind", ["tagged", "untagged", "RAW"])
+@pytest.mark.parametrize("size", [(160, 240), (1000, 1500)], ids=["whole", "shrunk"])
+def test_twigs_neither_darken_nor_tint_the_clipped_sky_behind_them(studio, kind, size):
+    """They are all that the frames have in common, and compression, demosaicing and shrinking mix the sky into them."""
+    scene, rng = np.full((*size, 3), (1.8, 2.2, 2.8), np.float32), np.random.default_rng(0)
+    for start in rng.uniform((0, 0.4), 1, (size[0] // 4, 2)) * size[::-1]:
+        end = start + rng.uniform(-0.15, 0.15, 2) * size[0]
+        cv2.line(scene, start.astype(int), end.astype(int), (0.12, 0.08, 0.05), int(rng.integers(1, 3)))
+    scene = cv2.GaussianBlur(scene, (0, 0), 0.6)
+    if kind == "RAW":
+        files = [write_raw(studio.folder / f"{stop}.dng", scene, stop) for stop in (-2, 0, 2)]
+    else:
+        files = studio.shoot(scene, tagged=kind == "tagged", suffix=".jpg")
+    result = fuse_linear(files, reference="middle")
+    ratios = result.linear[4:10].mean((0, 1)) / scene[0, 0]
+    assert ratios == pytest.approx([1, 1, 1], abs=0.1)
+    assert ratios.max() < (1.02 if kind == "RAW" else 1.04) * ratios.min()
+    assert not result.notices
 
 
 def test_a_step_that_no_pixel_shows_is_called_a_guess(studio):
