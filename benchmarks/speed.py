@@ -108,7 +108,7 @@ def loaded(files: list[Path], folder: Path) -> Rows:
     def beside_peer(bracket: list[Path], *read: Callable[[str], object]) -> str:
         ours = lambda: freemef.save(freemef.fuse_linear(bracket, model=model), out)  # noqa: E731
         theirs = partial(peer.fuse, str(out), list(map(str, bracket)), *read)
-        own, other = map(min, zip(*((best(ours, 1), best(theirs, 1)) for _ in range(3)), strict=True))
+        own, other = map(min, zip(*((best(ours, 1), best(theirs, 1)) for _ in range(5)), strict=True))
         return f"{own:.2f} s, {own / other:.2f} of OpenCV's {other:.2f} s"
 
     yield "JPEG", beside_peer(files)
