@@ -12,7 +12,7 @@ from .response import NEAR_SRGB, fit_response
 
 MIN_MATCHES = 4  # with fewer, two frames share no range of light
 SETTING_ERROR = 0.4  # in stops: how far a shutter or an aperture can be from its setting
-MAX_MATCH_ERROR = 0.13  # as a share of the darker value, which is about as many stops
+MAX_MATCH_ERROR = 0.13  # as a share of the darker value; it comes to about `SETTING_ERROR`
 # An unknown curve leaves a common factor on the stops open. These are ranges of the stops that the pixels give under
 # sRGB's overall contrast, over the true ones. Real brackets gave 1.14 to 1.24, and rendered ones 0.9 to 1.35.
 USUAL_FACTORS = 0.82, 1.5
@@ -32,7 +32,7 @@ def overlapping(matches: Sequence[Matches]) -> np.ndarray:
 
 
 def measurable(matches: Sequence[Matches]) -> np.ndarray:
-    """For each frame and the next, whether the pixels show the step between them well enough to overrule a tag."""
+    """For each frame and the next, whether the pixels show the step between them more than roughly."""
     return np.array([(m.error < MAX_MATCH_ERROR * m.dark).sum() >= MIN_MATCHES for m in matches], bool)
 
 
@@ -42,13 +42,14 @@ def judge_tags(stated: Sequence[float], like: Frame, matches: Sequence[Matches])
     said = np.diff(stated)
     if (said[~seen] < SETTING_ERROR).any() and seen.any():
         return Agreement.DISAGREE  # frames that are equally exposed would share their range
-    seen = measurable(matches)
-    said = said[seen]
-    if like.is_calibrated:
-        fits = (np.abs(said - measured_steps(like, matches)[seen]) < SETTING_ERROR).all()
-        return Agreement.AGREE if fits else Agreement.DISAGREE
-    response = fit_response(matches)
-    found = np.diff(response.stops)[seen]
+    response = None if like.is_calibrated else fit_response(matches)
+    found, clear = measured_steps(like, matches) if response is None else np.diff(response.stops), measurable(matches)
+    least, most = POSSIBLE_FACTORS[0] * said - SETTING_ERROR, POSSIBLE_FACTORS[1] * said + SETTING_ERROR
+    if ((found < least) | (found > most))[seen & ~clear].any():
+        return Agreement.DISAGREE
+    said, found = said[clear], found[clear]
+    if response is None:
+        return Agreement.AGREE if (np.abs(said - found) < SETTING_ERROR).all() else Agreement.DISAGREE
     if min(found.sum(), said.sum()) < SETTING_ERROR / 2:
         return Agreement.AGREE if np.abs(said - found).sum() < SETTING_ERROR else Agreement.DISAGREE
     factor = found.sum() / said.sum()

@@ -108,9 +108,8 @@ class Grid:
         sums = np.bincount(self.bins, weights - upper, size) + np.bincount(self.bins + across, upper, size)
         sums = sums.astype(np.float32) * (down * across / len(self.bins))
         blurred = product(_blur_matrix(down, cells, False), sums.reshape(down, -1))
-        return product(blurred.reshape(-1, across), _blur_matrix(across, cells, self.wraps).T).reshape(
-            self.values.shape
-        )
+        blurred = product(blurred.reshape(-1, across), _blur_matrix(across, cells, self.wraps).T)
+        return blurred.reshape(self.values.shape)
 
 
 def _blur_matrix(size: int, deviation: float, wraps: bool) -> np.ndarray:

@@ -59,7 +59,7 @@ def test_a_small_moon_gives_its_stops(studio):
     assert stack.stops == pytest.approx((-2, 0, 2), abs=0.3)
 
 
-@pytest.mark.parametrize("kind", ["tagged", "untagged", "RAW"])
+@pytest.mark.parametrize("kind", ["tagged", "untagged", "tagged alike", "RAW"])
 @pytest.mark.parametrize("size", [(160, 240), (1000, 1500)], ids=["whole", "shrunk"])
 def test_twigs_neither_darken_nor_tint_the_clipped_sky_behind_them(studio, kind, size):
     """They are all that the frames have in common, and compression, demosaicing and shrinking mix the sky into them."""
@@ -71,12 +71,12 @@ def test_twigs_neither_darken_nor_tint_the_clipped_sky_behind_them(studio, kind,
     if kind == "RAW":
         files = [write_raw(studio.folder / f"{stop}.dng", scene, stop) for stop in (-2, 0, 2)]
     else:
-        files = studio.shoot(scene, tagged=kind == "tagged", suffix=".jpg")
+        files = studio.shoot(scene, tagged={"tagged": True, "tagged alike": (0, 0, 0)}.get(kind), suffix=".jpg")
     result = fuse_linear(files, reference="middle")
     ratios = result.linear[4:10].mean((0, 1)) / scene[0, 0]
     assert ratios == pytest.approx([1, 1, 1], abs=0.1)
     assert ratios.max() < (1.02 if kind == "RAW" else 1.04) * ratios.min()
-    assert not result.notices
+    assert bool(result.notices) == (kind == "tagged alike")
 
 
 def test_a_step_that_no_pixel_shows_is_called_a_guess(studio):
