@@ -45,8 +45,8 @@ def match_histograms(dark: np.ndarray, bright: np.ndarray, valid: np.ndarray, to
     """
     found, edges = [], _bin_edges(top)
     unclipped = valid & ~_is_clipped(bright, top)
-    mixed = np.count_nonzero(unclipped & _is_clipped(cv2.dilate(bright, _WINDOW), top))
-    doubt = MIXED_ERROR * np.interp(mixed / max(np.count_nonzero(unclipped), 1), MIXED_SHARES, (0, 1))
+    mixed = _is_clipped(cv2.dilate(bright, _WINDOW), top)[unclipped]
+    doubt = MIXED_ERROR * np.interp(np.count_nonzero(mixed) / max(len(mixed), 1), MIXED_SHARES, (0, 1))
     for (a_values, a_ranks), (b_values, b_ranks) in zip(_ranks(dark, valid), _ranks(bright, valid), strict=True):
         ranks = np.interp(edges, b_values, b_ranks)
         middle = (ranks[1:] + ranks[:-1]) / 2
