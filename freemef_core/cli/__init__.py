@@ -48,7 +48,7 @@ def run_process() -> int:
     # On Linux they still spin for a moment, since waking them for each of many small operations costs more.
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ["OMP_WAIT_POLICY"] = "passive"
-        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's would too, and our matrices are small
     # Frames are loaded while PyTorch is imported. That import would keep the loading thread waiting for Python's lock,
     # and would spend a fifth of its time on full collections of garbage.

@@ -1,18 +1,16 @@
 """Run local layers tile by tile, so that their wide inner maps stay small and in cache. The result has no seams."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
-from threading import Lock
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from .bands import side_by_side
 from .memory import piece_size
 
-CPU_PIXELS = 8192
+CPU_PIXELS = 16_384
 BYTES_PER_PIXEL = 8192
 MIN_ROWS = 8  # with fewer, the halo is most of the work
 
@@ -55,33 +53,23 @@ def tiles_of(like: Tensor, halo: int, whole_rows: bool = False) -> list[Tile]:
 
 
 def assemble(
-    compute: Callable[[Tile], Tensor], like: Tensor, halo: int, in_order: bool = False, overwrite: bool = False
+    compute: Callable[[Tile], Tensor], like: Tensor, halo: int, whole_rows: bool = False, overwrite: bool = False
 ) -> Tensor:
-    """Join what `compute` gives for each tile. With `overwrite`, the result may take `like`'s memory.
-
-    With `in_order`, the tiles are whole rows, and each is computed after the one before.
-    """
-    tiles = tiles_of(like, halo, whole_rows=in_order)
+    """Join what `compute` gives for each tile. With `overwrite`, the result may take `like`'s memory."""
+    tiles = tiles_of(like, halo, whole_rows)
     if len(tiles) == 1:
         return compute(tiles[0])
-    whole, lock, unread = like if overwrite else None, Lock(), dict.fromkeys(tiles)
-    waiting: dict[Tile, Tensor] = {}
-
-    def place(tile: Tile) -> None:
-        nonlocal whole
-        piece = compute(tile)
-        with lock:
-            if whole is None:
-                whole = _empty(piece, like.shape[2:])
-            waiting[tile] = piece
-            del unread[tile]
-            # What is overwritten must be out of reach of every halo that is still to be read.
-            reach = next(iter(unread)).top - halo if overwrite and unread else math.inf
-            ready = {done: waiting.pop(done) for done in list(waiting) if done.bottom <= reach}
-        for done, piece in ready.items():
+    whole = like if overwrite else None
+    waiting: deque[tuple[Tile, Tensor]] = deque()
+    for tile in tiles:
+        waiting.append((tile, piece := compute(tile)))
+        if whole is None:
+            shape = *piece.shape[:2], *like.shape[2:]
+            whole = torch.empty(shape, dtype=piece.dtype, device=piece.device, memory_format=torch.channels_last)
+        # What is overwritten must be out of reach of every halo that is still to be read.
+        while waiting and (not overwrite or tile is tiles[-1] or waiting[0][0].bottom <= tile.top - halo):
+            done, piece = waiting.popleft()
             done.of(whole).copy_(piece)
-
-    list(map(place, tiles) if in_order else side_by_side(place, tiles, like.device))
     assert whole is not None
     return whole
 
@@ -89,14 +77,6 @@ def assemble(
 def in_tiles(layer: Callable[..., Tensor], *maps: Tensor, halo: int, overwrite: bool = False) -> Tensor:
     """`layer(*maps)`, for a layer that keeps the size and sees at most `halo` pixels each way."""
     return assemble(lambda tile: tile.trim(layer(*map(tile.cut, maps))), maps[0], halo, overwrite=overwrite)
-
-
-@torch.inference_mode(False)  # the threads run in that mode, and their caller could not change what they made in it
-def _empty(piece: Tensor, size: Sequence[int]) -> Tensor:
-    shape = len(piece), *size, piece.shape[1]
-    if piece.is_cpu and piece.dtype == torch.float32:  # NumPy asks for large pages, which are much faster to fill
-        return torch.from_numpy(np.empty(shape, np.float32)).permute(0, 3, 1, 2)
-    return piece.new_empty(shape).permute(0, 3, 1, 2)
 
 
 def _evenly(length: int, most: int) -> list[tuple[int, int]]:

@@ -177,7 +177,7 @@ class WeighingNetwork(nn.Module):
             parts = Views(views.camera.part(cut), views.dense.part(cut), cut(views.flow_length), views.is_darkest)
             return self.patches(_describe(parts, composite.part(cut))) + self.setting(setting)
 
-        patches = assemble(patches_of, views.flow_length[:, :, ::2, ::2], halo=0)
+        patches = assemble(patches_of, views.flow_length[:, :, ::2, ::2], halo=0, whole_rows=True)
         return in_tiles(lambda x: x + self.fem(functional.relu(x)), patches, halo=2)
 
     def _score(self, fine: Tensor, aligned: Tensor, restored: Tensor) -> Tensor:

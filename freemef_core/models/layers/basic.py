@@ -1,22 +1,11 @@
 """Small layers that both networks use."""
 
 from torch import Tensor, nn
-from torch.backends import mkldnn
 from torch.nn import functional
 
 
 def conv(inputs: int, outputs: int, size: int = 3, *, bias: bool = False) -> nn.Conv2d:
-    return (Pointwise if size == 1 else nn.Conv2d)(inputs, outputs, size, padding=size // 2, bias=bias)
-
-
-def pointwise(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """A 1 x 1 convolution. Dilation means nothing to it, but keeps a lone thread on oneDNN, which is twice as fast."""
-    return functional.conv2d(x, weight, bias, dilation=2 if x.is_cpu and mkldnn.is_available() else 1)
-
-
-class Pointwise(nn.Conv2d):
-    def forward(self, x: Tensor) -> Tensor:
-        return pointwise(x, self.weight, self.bias)
+    return nn.Conv2d(inputs, outputs, size, padding=size // 2, bias=bias)
 
 
 def depthwise(channels: int, *, bias: bool = False) -> nn.Conv2d:
@@ -30,7 +19,7 @@ def separable(inputs: int, outputs: int) -> nn.Sequential:
 def half(layer: nn.Sequential, which: int, x: Tensor) -> Tensor:
     """Half 0 or 1 of a `separable` layer's channels. It is computed alone, since cutting channels apart is slow."""
     mix, taps = (part.get_parameter("weight").chunk(2)[which] for part in layer)
-    return functional.conv2d(pointwise(x, mix), taps, padding=1, groups=len(taps))
+    return functional.conv2d(functional.conv2d(x, mix), taps, padding=1, groups=len(taps))
 
 
 class ChannelNorm(nn.LayerNorm):

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...device.tiles import Tile, assemble
-from .basic import conv, pointwise
+from .basic import conv
 
 
 class DeformableAlignment(nn.Module):
@@ -46,5 +46,5 @@ def deformable_conv(source: Tensor, offsets: Tensor, taps: nn.Conv2d, top: int =
     grid = torch.stack([(2 * (x + dx) + 1) / width - 1, (2 * (y + dy) + 1) / height - 1], -1)
     samples = functional.grid_sample(source, grid.flatten(1, 3), align_corners=False)
     samples = rearrange(samples, "b c (k h) w -> b (c k) h w", k=9)
-    aligned = pointwise(samples, taps.weight.flatten(1)[..., None, None], taps.bias)
+    aligned = functional.conv2d(samples, taps.weight.flatten(1)[..., None, None], taps.bias)
     return aligned.contiguous(memory_format=torch.channels_last)

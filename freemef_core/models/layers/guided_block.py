@@ -7,7 +7,6 @@ from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...device.bands import side_by_side
 from ...device.tiles import Tile, in_tiles, tiles_of
 from .basic import ChannelNorm, conv, depthwise, half, separable
 
@@ -65,9 +64,8 @@ class AffineFeedForward(nn.Module):
         self.expand = separable(width, 2 * hidden)
         self.out = conv(hidden, width, 1)
 
-    def forward(self, x: Tensor, affine: Tensor) -> Tensor:
-        """`affine` is what the layer of that name gives for the guide's mean."""
-        gamma, beta = affine.chunk(2, 1)
+    def forward(self, x: Tensor, mean_guide: Tensor) -> Tensor:
+        gamma, beta = self.affine(mean_guide).chunk(2, 1)
         x = torch.addcmul(beta, x, 1 + gamma) if self.affine_first else x
         a, b = half(self.expand, 0, x), half(self.expand, 1, x)
         gated = functional.gelu(a.movedim(1, -1)).movedim(-1, 1).mul_(b)  # only this layout gets the fast GELU
@@ -86,17 +84,16 @@ class GuidedBlock(nn.Module):
         self.affn = AffineFeedForward(width, int(width * expansion), affine_first=not as_released)
 
     def forward(self, x: Tensor, guide: Tensor, overwrite: bool = False) -> Tensor:
-        def gather(tile: Tile) -> tuple[Tensor, Tensor]:
+        sums, guide_sums = [], []
+        for tile in tiles_of(x, halo=1):
             normed_guide = self.guide_norm(tile.cut(guide))
-            sums = self.eaha.gather(self.eaha_norm(tile.cut(x)), normed_guide, tile)
-            return sums, tile.trim(normed_guide).sum((2, 3), keepdim=True, dtype=torch.float32)
-
-        sums, guide_sums = zip(*side_by_side(gather, tiles_of(x, halo=1), x.device), strict=True)
+            sums.append(self.eaha.gather(self.eaha_norm(tile.cut(x)), normed_guide, tile))
+            guide_sums.append(tile.trim(normed_guide).sum((2, 3), keepdim=True, dtype=torch.float32))
         mixing = self.eaha.mixing(torch.stack(sums).sum(0))
-        affine = self.affn.affine(torch.stack(guide_sums).sum(0) / (x.shape[2] * x.shape[3]))
+        mean_guide = torch.stack(guide_sums).sum(0) / (x.shape[2] * x.shape[3])
 
         def finish(x: Tensor, guide: Tensor) -> Tensor:
             x = x + self.eaha(self.guide_norm(guide), mixing)  # normed again, to spare a full-size map
-            return x + self.affn(self.affn_norm(x), affine)
+            return x + self.affn(self.affn_norm(x), mean_guide)
 
         return in_tiles(finish, x, guide, halo=2, overwrite=overwrite)

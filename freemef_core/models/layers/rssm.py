@@ -50,7 +50,7 @@ class AttentiveStateSpace(nn.Module):
             y = rearrange((y + self.skip * u).to(z.dtype), "b (h w) d -> b d h w", w=x.shape[3])
             return self.contract(y * functional.silu(tile.trim(z)))
 
-        return assemble(scan, x, halo=1, in_order=True)
+        return assemble(scan, x, halo=1, whole_rows=True)
 
 
 class RSSM(nn.Module):
