@@ -18,13 +18,13 @@ from typing import Any
 import cv2
 import numpy as np
 from copies import resized
+from freemef_demo.actions import Actions
+from freemef_demo.controls import DELIVERY, FUSION, LOOK, shown_for
 from gradio.utils import get_upload_folder
 from served import LOAD, RESTORE, SAVE, TONE, ComfyUI
 from speed import best, fusing, process
 
 import freemef_core as freemef
-from demo.actions import Actions
-from demo.controls import DELIVERY, FUSION, LOOK, shown_for
 from freemef_core.base.options import Settings
 from freemef_core.files.formats import FORMATS
 from freemef_core.pipeline import Pipeline

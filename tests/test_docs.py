@@ -3,6 +3,8 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -28,6 +30,11 @@ def commands(page):
 def scripts(page):
     """Calls to a running demo are left to the demo's tests."""
     return [block for block in blocks(page, "python") if "gradio_client" not in block]
+
+
+def benchmarks():
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    return sorted(set(re.findall(r"benchmarks/\w+\.py", text)))
 
 
 @pytest.fixture
@@ -69,3 +76,9 @@ def test_commands_run(page, examples, freemef):
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("name", benchmarks())
+def test_benchmarks_start(name, tmp_path):
+    run = subprocess.run([sys.executable, ROOT / name, "--help"], cwd=tmp_path, capture_output=True, text=True)
+    assert run.stdout.startswith("usage:"), run.stderr

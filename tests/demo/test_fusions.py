@@ -1,9 +1,9 @@
 """What the demo keeps between one fusion and the next."""
 
 import numpy as np
+from freemef_demo.choices import FROM_FRAME, Recipe, Stroke
+from freemef_demo.fusions import Fusions
 
-from demo.choices import FROM_FRAME, Recipe, Stroke
-from demo.fusions import Fusions
 from freemef_core import sample_paths
 from freemef_core.base.options import Settings
 from freemef_core.base.progress import silent
