@@ -13,13 +13,14 @@ from . import colour
 from .boxes import Box
 from .decode import Decoded, full_range
 from .header import Header
+from .pillow import opened
 from .tags import Tags
 
 _TWELVE_BITS = 0x20  # a flag in the third byte of the codec's configuration
 
 
 def read_header(file: IO[bytes], path: Path) -> Header:
-    image = AvifImageFile(file)
+    image = opened(AvifImageFile, file)
     icc = image.info.get("icc_profile") or coded_profile(file, path)
     return Header.of_tags(path, "AVIF", image.size, Tags(image.info.get("exif") or b""), image.info.get("xmp"), icc)
 

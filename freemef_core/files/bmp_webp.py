@@ -10,6 +10,7 @@ from PIL.WebPImagePlugin import WebPImageFile
 
 from .decode import Decoded
 from .header import Header, recognise
+from .pillow import opened
 from .tags import Tags
 
 
@@ -27,5 +28,4 @@ def decode(header: Header) -> Decoded:
 
 
 def _open(file: IO[bytes], kind: str) -> Image.Image:
-    """Not by `Image.open`, which has a limit on size that is lower than ours and shared by the whole process."""
-    return BmpImageFile(file) if kind == "BMP" else WebPImageFile(file)
+    return opened(BmpImageFile if kind == "BMP" else WebPImageFile, file)

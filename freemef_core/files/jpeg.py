@@ -15,8 +15,9 @@ from PIL.TiffTags import SHORT, UNDEFINED
 
 from . import ultra_hdr
 from .decode import Decoded
-from .header import Header
+from .header import MAX_PIXELS, Header
 from .output import Output
+from .pillow import opened
 from .tags import Tags, tiff_structure
 
 _END_MARKER = b"\xff\xd9"
@@ -29,8 +30,7 @@ _LOSS = re.compile(
 
 
 def read_header(file: IO[bytes], path: Path) -> Header:
-    # `Image.open` has a limit on size that is lower than ours and shared by the whole process.
-    image = JpegImageFile(file)
+    image = opened(JpegImageFile, file)
     tags = Tags(image.info.get("exif") or b"")
     return Header.of_tags(path, "JPEG", image.size, tags, image.info.get("xmp"), image.info.get("icc_profile"))
 
@@ -38,7 +38,7 @@ def read_header(file: IO[bytes], path: Path) -> Header:
 def decode(header: Header) -> Decoded:
     """libjpeg only warns of missing data, and fills in grey. simplejpeg is the binding that passes its warnings on."""
     data = header.path.read_bytes()
-    image = JpegImageFile(file := io.BytesIO(data))
+    image = opened(JpegImageFile, file := io.BytesIO(data))
     first_scan = file.tell()  # past any thumbnail's end marker
     if (end := data.find(_END_MARKER, first_scan)) < 0:
         raise OSError("it is cut short")
@@ -54,7 +54,9 @@ def decode(header: Header) -> Decoded:
 
 def read_draft(data: bytes, side: int) -> np.ndarray:
     """A JPEG's RGB pixels at up to an eighth of its size, but no smaller than `side`."""
-    image = JpegImageFile(io.BytesIO(data))
+    image = opened(JpegImageFile, io.BytesIO(data))
+    if image.width * image.height > MAX_PIXELS:  # a RAW file's preview has not been through `read_header`
+        raise OSError("its preview is too large")
     image.draft("RGB", (side, side))
     return np.array(image.convert("RGB"))
 

@@ -12,6 +12,7 @@ from . import colour
 from .decode import Decoded
 from .header import Header
 from .output import Output
+from .pillow import opened
 from .tags import Tags, tiff_structure
 
 _SIGNATURE_END, _HEADER_END = 8, 33
@@ -19,7 +20,7 @@ _DISPLAY_GAMMA = 2.2  # what programs write in gAMA when they mean sRGB
 
 
 def read_header(file: IO[bytes], path: Path) -> Header:
-    image = PngImagePlugin.PngImageFile(file)
+    image = opened(PngImagePlugin.PngImageFile, file)
     info = {**image.info, **_skipped_chunks(file)}
     return Header.of_tags(path, "PNG", image.size, Tags(info.get("exif") or b""), info.get("xmp"), _profile(info, path))
 

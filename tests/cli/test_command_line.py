@@ -147,6 +147,9 @@ def test_too_many_frames_or_pixels_are_refused_before_decoding(refused, bracket,
     data = path.read_bytes()
     path.write_bytes(data[:18] + struct.pack("<ii", 20_000, 13_000) + data[26:])
     assert "huge.bmp is 20000 x 13000, over the limit" in refused(path)
+    path = studio.save("huge.jpg", np.zeros((2, 2, 3), np.uint8))
+    path.write_bytes(path.read_bytes().replace(struct.pack(">BHH", 8, 2, 2), struct.pack(">BHH", 8, 13_000, 20_000)))
+    assert "huge.jpg is 20000 x 13000, over the limit" in refused(path)
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,8 @@ from scenes import error_in_stops, expose, exposure_tags, landscape, read
 
 from freemef_core import fuse, fuse_linear, load_exposure_stack, save, stack_images, tone_map
 from freemef_core.files import colour
+from freemef_core.files.header import read_header
+from freemef_core.files.thumbnail import read_thumbnail
 from freemef_core.image import srgb
 
 SCENE = landscape(96, 128, high=0.5)
@@ -182,3 +184,11 @@ def test_arrays_stack_like_files():
     stack = stack_images([DEEP[2] / 65535, shallow(DEEP[0]), with_extra(DEEP[1], 65535)], reference=0)
     assert [frame.name for frame in stack.frames] == ["image 2", "image 3", "image 1"]
     assert stack.stops == pytest.approx((-4, -2, 0), abs=0.2)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp", ".bmp", ".avif"])
+def test_pillows_limit_on_size_does_not_apply_and_stays_as_the_host_set_it(studio, monkeypatch, suffix):
+    files = studio.shoot(SCENE, tagged=None, suffix=suffix)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert load_exposure_stack(files).size == read_thumbnail(read_header(files[0]), 96).shape[:2] == (96, 128)
+    assert Image.MAX_IMAGE_PIXELS == 100

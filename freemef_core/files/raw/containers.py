@@ -13,6 +13,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 from PIL.TiffTags import ASCII, BYTE, LONG, RATIONAL, SHORT, SIGNED_RATIONAL
 
 from ..boxes import Box
+from ..pillow import opened
 from ..tags import Tags
 
 _CANON_BOX = bytes.fromhex("85c0b687820f11e08111f4ce462b6a48")
@@ -82,7 +83,7 @@ def _rw2(file: IO[bytes]) -> Tags:
 
 
 def _jpeg_tags(file: IO[bytes]) -> Tags:
-    info = JpegImageFile(file).info
+    info = opened(JpegImageFile, file).info
     tags = Tags(info.get("exif") or b"")
     tags.main[Base.XMLPacket] = BYTE, info.get("xmp") or b""
     return tags
