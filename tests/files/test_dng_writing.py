@@ -22,8 +22,10 @@ HALL[40:70, 300:340] = 90  # a window
 VALID = np.pad(np.ones((268, 391), np.uint8), [(20, 0), (0, 9)])
 EDITORS = {
     "darktable-cli": lambda source, target: [source, target, "--core", "--library", ":memory:", "--disable-opencl"],
-    "rawtherapee-cli": lambda source, target: ["-o", target, "-d", "-c", source],
+    "rawtherapee-cli": lambda source, target: ["-o", target, "-d", "-s", "-c", source],
 }
+# In so small a picture, RawTherapee's automatic correction of fringes makes up shifts, which differ between processors.
+SIDECAR = "[RAW]\nCA=false\n"
 
 
 @pytest.mark.parametrize("size", [(33, 47), (256, 256), (300, 520)])
@@ -73,6 +75,7 @@ def test_an_editor_shows_it_as_it_shows_the_reference(tmp_path, editor):
 
     def opened(path):
         home = {name: str(tmp_path) for name in ("HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME")}
+        path.with_suffix(".dng.pp3").write_text(SIDECAR)
         command = [editor, *EDITORS[editor](path, path.with_suffix(".jpg"))]
         subprocess.run(command, check=True, capture_output=True, env=os.environ | home)
         return cv2.blur(read(path.with_suffix(".jpg"))[100:], (5, 5)).astype(float)
