@@ -44,8 +44,8 @@ def match_histograms(dark: np.ndarray, bright: np.ndarray, valid: np.ndarray, to
     camera's shoulder, so the matches count for less, the brighter they are.
     """
     found, edges = [], _bin_edges(top)
-    unclipped = valid & ~_is_clipped(bright, top)
-    mixed = _is_clipped(cv2.dilate(bright, _WINDOW), top)[unclipped]
+    clipped = _is_clipped(bright, top)
+    mixed = cv2.dilate(clipped.view(np.uint8), _WINDOW)[valid & ~clipped]
     doubt = MIXED_ERROR * np.interp(np.count_nonzero(mixed) / max(len(mixed), 1), MIXED_SHARES, (0, 1))
     for (a_values, a_ranks), (b_values, b_ranks) in zip(_ranks(dark, valid), _ranks(bright, valid), strict=True):
         ranks = np.interp(edges, b_values, b_ranks)

@@ -45,6 +45,17 @@ def test_the_edges_of_what_the_reference_clips_get_no_magenta_dots(tmp_path):
     assert (light[..., 1] < 0.6 * light[..., ::2].min(2)).mean() < 0.001
 
 
+def test_wires_do_not_tint_the_sky_behind_them(tmp_path):
+    """They are all that the frames have in common, and demosaicing colours them where the sky clips."""
+    scene = np.full((160, 240, 3), (1.8, 2.2, 2.8), np.float32)
+    for x in range(0, 240, 30):
+        cv2.line(scene, (x, 20), (240 - 2 * x, 160), (0.1, 0.1, 0.1), 1 + x // 100)
+    scene = cv2.GaussianBlur(scene, (0, 0), 0.6)
+    files = [write_raw(tmp_path / f"{stop}.dng", scene, stop) for stop in (-2, 0, 2)]
+    ratios = fuse_linear(files, reference="middle").linear[4:10].mean((0, 1)) / scene[0, 0]
+    assert ratios.max() < 1.02 * ratios.min()
+
+
 @pytest.mark.parametrize("size", [(5, 5), (65, 7), (130, 33), (191, 40)])
 @pytest.mark.parametrize("shift", [(0, 0), (0, 1), (1, 0), (1, 1)])
 def test_bands_leave_no_seam_and_measured_codes_stay(size, shift, monkeypatch):

@@ -24,7 +24,7 @@ EDITORS = {
     "darktable-cli": lambda source, target: [source, target, "--core", "--library", ":memory:", "--disable-opencl"],
     "rawtherapee-cli": lambda source, target: ["-o", target, "-d", "-s", "-c", source],
 }
-# In so small a picture, RawTherapee's automatic correction of fringes makes up shifts, which differ between processors.
+# In so small a picture, RawTherapee's automatic correction of fringes makes up shifts, and so draws fringes.
 SIDECAR = "[RAW]\nCA=false\n"
 
 

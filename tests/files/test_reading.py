@@ -14,7 +14,7 @@ from PIL.ExifTags import IFD, Base
 from scenes import error_in_stops, expose, exposure_tags, landscape, read
 
 from freemef_core import fuse, fuse_linear, load_exposure_stack, save, stack_images, tone_map
-from freemef_core.files import colour
+from freemef_core.files import colour, jpeg
 from freemef_core.files.header import read_header
 from freemef_core.files.thumbnail import read_thumbnail
 from freemef_core.image import srgb
@@ -192,3 +192,9 @@ def test_pillows_limit_on_size_does_not_apply_and_stays_as_the_host_set_it(studi
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
     assert load_exposure_stack(files).size == read_thumbnail(read_header(files[0]), 96).shape[:2] == (96, 128)
     assert Image.MAX_IMAGE_PIXELS == 100
+
+
+def test_an_oversized_preview_is_refused_before_decoding(studio, monkeypatch):
+    monkeypatch.setattr(jpeg, "MAX_PIXELS", 100)
+    with pytest.raises(OSError, match="too large"):
+        jpeg.read_draft(studio.save("a.jpg", expose(SCENE, 0)).read_bytes(), 96)
